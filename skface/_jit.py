@@ -1,17 +1,42 @@
 """The one way that skface compiles a loop."""
 
+import gc
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Everything in fastmath but "nnan" and "ninf": NaN marks missing surface throughout.
 _RELAXED = {"contract", "reassoc", "nsz", "arcp", "afn"}
+
+
+class _CollectLater(event.Listener):
+    """Pause the garbage collector while one of our kernels compiles: it took a seventh of the time.
+
+    numba compiles under one lock, so these events nest and never interleave.
+    """
+
+    def __init__(self) -> None:
+        self.paused: list[bool] = []
+
+    def on_start(self, happening: event.Event) -> None:
+        ours = str(happening.data["dispatcher"].__module__).startswith("skface.")
+        self.paused.append(ours and gc.isenabled())
+        if ours:
+            gc.disable()
+
+    def on_end(self, happening: event.Event) -> None:
+        if self.paused and self.paused.pop():
+            gc.enable()
+
+
+event.register("numba:compile", _CollectLater())
 
 
 def _compile(function: F, nogil: bool = True, **options: Any) -> F:
