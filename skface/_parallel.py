@@ -5,18 +5,18 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar, copy_context
+from contextvars import ContextVar
 from functools import cache, partial
 from itertools import pairwise
 from numbers import Integral
 from typing import Any, TypeVar
 
 from joblib.parallel import get_active_backend, register_parallel_backend
-from sklearn import config_context, get_config
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
 from ._samples import naming_sample
+from ._threads import run_on_threads
 
 T = TypeVar("T")
 
@@ -109,44 +109,6 @@ def _run(task: Callable[[], T]) -> T:
         _in_parallel_loop.reset(token)
 
 
-def _on_threads(tasks: list[Callable[[], T]], workers: int) -> list[T]:
-    """Share tasks between this thread and new ones. joblib's would poll, at 10 ms a call."""
-    results: list[Any] = [None] * len(tasks)
-    errors: dict[int, BaseException] = {}
-    pending, config = list(enumerate(tasks))[::-1], get_config()
-
-    def work() -> None:
-        with config_context(**config):
-            while not errors:
-                try:
-                    index, task = pending.pop()
-                except IndexError:
-                    return
-                try:
-                    results[index] = task()
-                except BaseException as error:
-                    errors[index] = error
-                    if isinstance(error, KeyboardInterrupt):
-                        raise
-
-    helpers = [
-        threading.Thread(target=copy_context().run, args=(work,), daemon=True)
-        for _ in range(min(workers, len(tasks)) - 1)
-    ]
-    try:
-        for helper in helpers:
-            helper.start()
-        work()
-        for helper in helpers:
-            helper.join()
-    finally:
-        pending.clear()
-    if errors:
-        # Tasks start in order, so this is the error that one thread would have met.
-        raise errors[min(errors)]
-    return results
-
-
 def _map(
     function: Callable[[Any, int], T], samples: Any, n_jobs: int | None, per_thread: int
 ) -> list[T]:
@@ -159,7 +121,7 @@ def _map(
     # Bound to the function, a chunk stays with Dask's scheduler, which can run it again.
     tasks: list[Callable[[], T]] = [partial(function, samples[a:b], a) for a, b in pairwise(edges)]
     if threads:
-        return _run(partial(_on_threads, tasks, workers))
+        return _run(partial(run_on_threads, tasks, workers))
     return Parallel(n_jobs=workers, batch_size=1)(delayed(partial(_run, task))() for task in tasks)
 
 

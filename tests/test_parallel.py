@@ -1,6 +1,8 @@
 import multiprocessing
 import os
 import threading
+import weakref
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import joblib
@@ -123,3 +125,37 @@ def test_threads_work_in_a_child_forked_during_a_loop():
     with one_blas_thread(), multiprocessing.get_context("fork").Pool(1) as pool:
         job = pool.apply_async(partial(map_samples, abs, [-1, -2], n_jobs=2))
         assert job.get(60) == [1, 2]
+
+
+def helper_threads(n_jobs):
+    meeting = threading.Barrier(n_jobs, timeout=30)
+
+    def meet(_):
+        meeting.wait()
+        return threading.current_thread()
+
+    return set(map_samples(meet, range(n_jobs), n_jobs=n_jobs)) - {threading.current_thread()}
+
+
+def test_threads_are_used_again_and_keep_no_data():
+    assert helper_threads(3) == helper_threads(3)
+    sample = np.zeros(3)
+    watch = weakref.ref(sample)
+    map_samples(lambda x: x, [sample] * 8, n_jobs=3)
+    del sample
+    assert watch() is None
+
+
+def test_callers_on_several_threads_share_the_helpers():
+    with ThreadPoolExecutor(4) as callers:
+        found = callers.map(lambda n: map_samples(abs, range(-n, 0), n_jobs=3), range(200))
+        assert list(found) == [list(range(n, 0, -1)) for n in range(200)]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork here")
+def test_idle_threads_end_before_a_fork():
+    before = helper_threads(3)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert not any(thread.is_alive() for thread in before)
+        assert pool.apply_async(n_chunks, [2]).get(60) == 4
+    assert len(helper_threads(3)) == 2
