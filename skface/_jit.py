@@ -42,6 +42,8 @@ event.register("numba:compile", _CollectLater())
 def _compile(function: F, nogil: bool = True, **options: Any) -> F:
     # Serial and without the GIL: numba's own threads do not survive fork.
     options |= {"nogil": nogil, "error_model": "numpy", "no_cfunc_wrapper": True}
+    # Left unset, this is taken from whichever caller happens to compile first.
+    options.setdefault("fastmath", False)
     compiled = numba.njit(**options)
     dispatcher = compiled(function)
     # Where neither the install nor the home is writable, each process compiles for itself.

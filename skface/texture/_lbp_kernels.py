@@ -10,6 +10,9 @@ import math
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import void
+from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -28,7 +31,23 @@ def _ctpop(context: Any, value: Any) -> Any:
     return value(value), lambda _context, builder, _signature, args: builder.ctpop(args[0])
 
 
+def _llvm_prefetch(context: Any, array: Any, index: Any) -> Any:
+    """Ask for an element ahead of its use. An index past the end is harmless."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        # To be read, into every cache, as data.
+        operands = [address, *map(cgutils.int32_t, (0, 3, 1))]
+        kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, operands)
+
+    return void(array, index), emit
+
+
 _ones: Any = intrinsic(_ctpop)
+_prefetch: Any = intrinsic(_llvm_prefetch)
 
 
 @exact_inline
@@ -133,7 +152,10 @@ def count_patterns(
                     codes[i] = codes[i] if abs(probe[i]) < math.inf else n_bins
             for row in range(n_rows):
                 left = row * u64(width)
+                # Counting reads no pixels, so the next strip can come from memory meanwhile.
+                ahead = centre + (n_rows + u64(margin)) * u64(width) - u64(3) * left
                 for i in range(left, left + quarter):
+                    _prefetch(pixels, ahead + u64(4) * i)
                     counts[codes[i]] += u32(1)
                     counts[tally + codes[i + quarter]] += u32(1)
                     counts[u64(2) * tally + codes[i + u64(2) * quarter]] += u32(1)

@@ -14,9 +14,10 @@ from numba import float64 as f64
 from numba import uint64 as u64
 from numpy.typing import NDArray
 
-from .._jit import exact_inline, exact_kernel, inline, kernel
+from .._jit import exact_inline, exact_kernel, inline
 
 Floats = NDArray[np.float32]
+Sums = NDArray[np.float64]
 
 # A shorter vector is padding: grey decodes to nearly 0.
 _SHORTEST = np.float32(0.05**2)
@@ -105,33 +106,43 @@ def project(normals: Floats, arc: bool, image: Floats) -> None:
         image[i] = polar * azimuth if arc else polar
 
 
-@kernel
-def survey(normals: Floats, sizes: NDArray[np.int64], tolerance: np.float32, sums: Floats) -> None:
-    """Sum for each image x, y, z and 1 over its unit normals, and count its other pixels.
+@inline
+def _tally(
+    normals: Floats, start: Any, count: Any, tolerance: Any, sums: Sums, u: Any, v: Any, at: Any
+) -> None:
+    """Add a run of pixels to the five sums of ``survey``; write Log_z from ``at`` if ``u``."""
+    sum_x = sum_y = sum_z = n_unit = n_other = f32(0)
+    for i in range(count):
+        j = u64(3) * (start + i)
+        x, y, z = normals[j], normals[j + u64(1)], normals[j + u64(2)]
+        level = x * x + y * y
+        unit = abs(level + z * z - f32(1)) <= tolerance
+        unit &= (level > _POLE) | (z > f32(0))
+        sum_x += x if unit else f32(0)
+        sum_y += y if unit else f32(0)
+        sum_z += z if unit else f32(0)
+        n_unit += f32(1) if unit else f32(0)
+        n_other += f32(0) if unit | ((x != x) & (y != y) & (z != z)) else f32(1)
+        if u is not None:
+            u[at + i], v[at + i] = _log(normals, j)
+    sums[0] += sum_x
+    sums[1] += sum_y
+    sums[2] += sum_z
+    sums[3] += n_unit
+    sums[4] += n_other
+
+
+@exact_kernel
+def survey(normals: Floats, shapes: NDArray[np.int64], tolerance: np.float32, sums: Sums) -> None:
+    """Add up for each image x, y, z and 1 over its unit normals, and count its other pixels.
 
     The other pixels are all but the unit normals clear of the pole and the NaN triples.
     """
-    stop = u64(0)
-    for image in range(len(sizes)):
-        start = stop
-        stop = start + u64(sizes[image])
-        sum_x = sum_y = sum_z = n_unit = n_other = f32(0)
-        for i in range(start, stop):
-            j = u64(3) * i
-            x, y, z = normals[j], normals[j + u64(1)], normals[j + u64(2)]
-            level = x * x + y * y
-            unit = abs(level + z * z - f32(1)) <= tolerance
-            unit &= (level > _POLE) | (z > f32(0))
-            sum_x += x if unit else f32(0)
-            sum_y += y if unit else f32(0)
-            sum_z += z if unit else f32(0)
-            n_unit += f32(1) if unit else f32(0)
-            n_other += f32(0) if unit | ((x != x) & (y != y) & (z != z)) else f32(1)
-        sums[image, 0] = sum_x
-        sums[image, 1] = sum_y
-        sums[image, 2] = sum_z
-        sums[image, 3] = n_unit
-        sums[image, 4] = n_other
+    start = u64(0)
+    for image in range(len(shapes)):
+        count = u64(shapes[image, 0] * shapes[image, 1])
+        _tally(normals, start, count, tolerance, sums[image], None, None, start)
+        start += count
 
 
 @exact_kernel
@@ -207,35 +218,56 @@ def _mean_of_four(plane: Floats, at: Any, width: Any) -> Any:
 
 @exact_kernel
 def halve(
-    normals: Floats, shapes: NDArray[np.int64], u: Floats, v: Floats, means: Floats, out: Floats
+    normals: Floats,
+    shapes: NDArray[np.int64],
+    tolerance: np.float32,
+    sums: Sums,
+    u: Floats,
+    v: Floats,
+    means: Floats,
+    places: NDArray[np.uint64],
+    out: Floats,
+    written: Floats,
 ) -> None:
-    """Do Log, ``shrink`` and Exp for the paper's 2 x 2 window, whose fixed stride vectorises.
+    """Do ``survey``, and Log, ``shrink`` and Exp for the paper's 2 x 2 window, in one reading.
 
-    Tangents never leave the first cache: ``u``, ``v`` and ``means`` are scratch of one length, for
-    a strip of at least two rows.
+    Level l + 1 starts at pixel ``places[l]`` of ``out``, of which ``written`` is a read-only view.
+    ``means`` is scratch as long as a tile, which is whole rows or a part of two; ``u`` and ``v``
+    hold a tile and at least two rows. ``sums`` has a spare last row. After a pixel that needs
+    mending, only the survey goes on.
     """
-    first = written = u64(0)
-    second = u64(len(means) // 2)
+    half, one, two = u64(len(means) // 2), u64(1), u64(2)
+    origin, clean = u64(0), True
     for image in range(len(shapes)):
         height, width = u64(shapes[image, 0]), u64(shapes[image, 1])
-        n_rows, n_cols, strip = height >> u64(1), width >> u64(1), second // width
-        top = u64(0)
-        while top < n_rows:
-            rows = strip if top + strip < n_rows else n_rows - top
-            start = first + u64(2) * top * width
-            for i in range(u64(2) * rows * width):
-                u[i], v[i] = _log(normals, u64(3) * (start + i))
-            for row in range(rows):
-                at, k = u64(2) * row * width, row * n_cols
-                for col in range(n_cols):
-                    means[k + col] = _mean_of_four(u, at + u64(2) * col, width)
-                for col in range(n_cols):
-                    means[second + k + col] = _mean_of_four(v, at + u64(2) * col, width)
-            for i in range(rows * n_cols):
-                _exp(means[i], means[second + i], out, u64(3) * (written + i))
-            written += rows * n_cols
-            top += rows
-        first += height * width
+        source, first, found = normals, origin, sums[image]
+        origin += height * width
+        for level in range(len(places)):
+            span = width if width < half else half
+            step = two * (half // span)
+            for top in range(u64(0), height, step):
+                lines, done = step if top + step < height else height - top, u64(0)
+                for left in range(u64(0), width, span):
+                    # Pixels are read in their order, which the processor foresees.
+                    cols = span if left + span < width else width - left
+                    start, stop = first + top * width + done, (lines - one) * width + left + cols
+                    _tally(source, start, stop - done, tolerance, found, u, v, done)
+                    done, clean = stop, clean & (sums[image, 4] == 0)
+                    n_rows, n_cols = lines >> one if clean else u64(0), cols >> one
+                    for row in range(n_rows):
+                        at, k = two * row * width + left, row * n_cols
+                        for col in range(n_cols):
+                            means[k + col] = _mean_of_four(u, at + two * col, width)
+                        for col in range(n_cols):
+                            means[half + k + col] = _mean_of_four(v, at + two * col, width)
+                    k = places[level] + (top >> one) * (width >> one) + (left >> one)
+                    for i in range(n_rows * n_cols):
+                        _exp(means[i], means[half + i], out, u64(3) * (k + i))
+            if not clean:
+                break
+            source, first, found = written, places[level], sums[len(shapes)]
+            height, width = height >> one, width >> one
+            places[level] += height * width
 
 
 @exact_kernel

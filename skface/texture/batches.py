@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -39,13 +39,8 @@ class ImageTable(np.ndarray):
     _cells: NDArray[np.object_] | None = None
 
     @classmethod
-    def of(cls, batches: Sequence[list[Pack]]) -> "ImageTable":
-        """Lay out batches, each with one pack a level."""
-        n_samples = sum(len(levels[0].shapes) for levels in batches)
-        cells = np.empty((n_samples, len(batches[0])), object)
-        for level, packs in enumerate(zip(*batches, strict=True)):
-            images = chain.from_iterable(map(Pack.images, packs))
-            cells[:, level] = np.fromiter(images, object, n_samples)
+    def of(cls, batches: Sequence[list[Pack]], cells: NDArray[np.object_]) -> "ImageTable":
+        """Give the table of batches, each with one pack a level, that are laid out in cells."""
         table = cells.copy().view(cls)
         table._batches, table._cells = batches, cells
         return table
@@ -62,9 +57,10 @@ class _Recipe:
 
     step: Step
     row: tuple[Any, ...]
+    check: bool
 
     def run(self) -> list[Pack]:
-        return self.step(_load([self.row], scalar=False))
+        return self.step(_load([self.row], scalar=False, check=self.check))
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,18 +102,19 @@ class _Job(NamedTuple):
     packs: list[Pack] | None = None
 
 
-def _pack(images: Any, level: int) -> Pack:
-    """Pack and check the images of one level, which are alike in kind and dtype."""
+def _pack(images: Any, level: int, check: bool) -> Pack:
+    """Pack the images of one level, which are alike in kind and dtype."""
     if images[0].ndim == 3:
+        pack = Pack.of(images)
         # Deeper levels are few pixels of a surface that was judged at level 0.
-        return checked_normals(Pack.of(images), judge_direction=level == 0)
+        return checked_normals(pack, judge_direction=level == 0) if check else pack
     # Rounding to float32 would make ties of values that differ.
     return Pack.of(images, np.float32 if np.can_cast(images[0].dtype, np.float32) else np.float64)
 
 
-def _load(rows: Any, scalar: bool) -> list[Pack]:
+def _load(rows: Any, scalar: bool, check: bool) -> list[Pack]:
     if isinstance(rows, np.ndarray):
-        return [_pack(rows, 0)]
+        return [_pack(rows, 0, check)]
     if not isinstance(rows[0][0], np.ndarray) or len(rows) == 1:
         (row,) = rows
         recipe = row[0].recipe if isinstance(row[0], DeferredImage) else None
@@ -126,7 +123,7 @@ def _load(rows: Any, scalar: bool) -> list[Pack]:
             if scalar or packs[0].data.ndim == 2:
                 return [packs[cell.level] for cell in row]
         rows = [[as_image(cell, scalar) for cell in row]]
-    return [_pack(images, level) for level, images in enumerate(zip(*rows, strict=True))]
+    return [_pack(images, level, check) for level, images in enumerate(zip(*rows, strict=True))]
 
 
 def _kind(cell: Any, scalar: bool) -> Any:
@@ -175,12 +172,16 @@ def _jobs(batch: NDArray[Any], scalar: bool, most: int, workers: int) -> list[_J
 
 
 def _run(
-    function: Callable[..., T], scalar: bool, out: NDArray[Any] | None, jobs: list[_Job], _: int
+    function: Callable[..., T],
+    load: Callable[[Any], list[Pack]],
+    out: NDArray[Any] | None,
+    jobs: list[_Job],
+    _: int,
 ) -> list[T]:
     results = []
     for job in jobs:
         try:
-            packs = job.packs or _load(job.rows, scalar)
+            packs = job.packs or load(job.rows)
             own_rows = () if out is None else (out[job.start : job.stop],)
             results.append(function(packs, *own_rows))
         except ValueError as error:
@@ -197,22 +198,28 @@ def map_batches(
     *,
     scalar: bool = False,
     pixels: int = _BATCH_PIXELS,
+    check: bool = True,
     out: NDArray[Any] | None = None,
+    put: Callable[[Any, T], object] = np.copyto,
 ) -> list[T]:
     """Call ``function(one checked pack a level)`` on consecutive batches of X.
 
     Errors name the sample. Files are read one at a time. ``scalar`` admits (H, W) images, and
-    ``pixels`` is the size of a batch. Where ``function`` gives a row a sample, ``out`` receives
-    them; in this process ``function`` is then also passed its own rows of ``out``, to fill.
+    ``pixels`` is the size of a batch. Without ``check``, checking normals is left to ``function``.
+    ``out`` has a row a sample: in this process ``function`` is also passed its own rows, to fill,
+    and a result from another process goes there by ``put(rows, result)``.
     """
     batch = as_batch(X, scalar)
     # One sample needs no plan, which would take as long as a small one's pixels.
     workers, threads = plan_workers(n_jobs) if len(batch) > 1 else (1, False)
     jobs = _jobs(batch, scalar, pixels, workers)
-    run = partial(_run, function, scalar, out if threads else None)
+    run = partial(
+        _run, function, partial(_load, scalar=scalar, check=check), out if threads else None
+    )
     results = [result for chunk in map_chunks(run, jobs, n_jobs) for result in chunk]
     if out is not None and not threads:
-        np.concatenate(results, out=out)  # type: ignore[arg-type]
+        for job, result in zip(jobs, results, strict=True):
+            put(out[job.start : job.stop], result)
     return results
 
 
@@ -222,21 +229,40 @@ def _holds_files(batch: NDArray[Any]) -> bool:
     return any(issubclass(kind, LAZY) for kind in set(map(type, batch.flat)))
 
 
-def transform_images(step: Step, X: Any, n_out: int, n_jobs: int | None) -> NDArray[np.object_]:
+def _lay_out(cells: NDArray[np.object_], levels: list[Pack]) -> None:
+    for column, pack in zip(cells.T, levels, strict=True):
+        column[:] = np.fromiter(pack.images(), object, len(column))
+
+
+def _apply(step: Step, packs: list[Pack], cells: NDArray[np.object_] | None = None) -> list[Pack]:
+    levels = step(packs)
+    if cells is not None:
+        # Views need the GIL, so they are best made while other threads are in their kernels.
+        _lay_out(cells, levels)
+    return levels
+
+
+def transform_images(
+    step: Step, X: Any, n_out: int, n_jobs: int | None, check: bool
+) -> NDArray[np.object_]:
     """Give the table of ``n_out`` levels that ``step`` makes of the normal maps in X.
 
     Where X holds several paths or lazy samples the cells are deferred, and the step that turns
     images into numbers does the work, one file at a time. Memory is then flat through a Pipeline.
     """
     batch = as_batch(X)
-    if len(batch) == 1 or not _holds_files(batch):
-        return ImageTable.of(map_batches(step, batch, n_jobs, pixels=_KEPT_BATCH_PIXELS))
     table = np.empty((len(batch), n_out), object)
+    if len(batch) == 1 or not _holds_files(batch):
+        function, most = partial(_apply, step), _KEPT_BATCH_PIXELS
+        batches = map_batches(
+            function, batch, n_jobs, pixels=most, check=check, out=table, put=_lay_out
+        )
+        return ImageTable.of(batches, table)
     for index, row in enumerate(batch.tolist()):
         for cell in row:
             if isinstance(cell, str | Path) and not Path(cell).is_file():
                 raise FileNotFoundError(f"{sample_name(index, cell)}: there is no such file.")
-        recipe = _Recipe(step, tuple(row))
+        recipe = _Recipe(step, tuple(row), check)
         for level in range(n_out):
             table[index, level] = DeferredImage(recipe, level)  # type: ignore[abstract]
     return table

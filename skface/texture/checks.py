@@ -1,12 +1,15 @@
 """What counts as a normal map, and what is wrong with an array that is none."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._sphere_kernels import UNIT_TOLERANCE, normalise, survey
+from ._sphere_kernels import UNIT_TOLERANCE, Sums, normalise, survey
 from .packs import ImageError, Pack
+
+Survey = Callable[[Pack, np.float32], Sums]
 
 _SINGULAR = (
     "Some normals point at (0, 0, -1), away from the viewer, where the logarithm is singular. "
@@ -32,9 +35,9 @@ _BGR = (
 _FEWEST_TO_JUDGE = 16
 
 
-def _sums(pack: Pack, tolerance: np.float32) -> NDArray[np.float32]:
-    sums = np.empty((len(pack.shapes), 5), np.float32)
-    survey(pack.flat, pack.sizes, tolerance, sums)
+def _sums(pack: Pack, tolerance: np.float32) -> Sums:
+    sums = np.zeros((len(pack.shapes), 5))
+    survey(pack.flat, pack.shapes, tolerance, sums)
     return sums
 
 
@@ -55,15 +58,15 @@ def _refuse_undecoded(image: NDArray[Any], index: int) -> None:
         raise ImageError(_UNDECODED.format(low=pixels.min(), high=high), index)
 
 
-def _unit_length(pack: Pack) -> tuple[Pack, NDArray[np.float32]]:
+def _unit_length(pack: Pack, look: Survey = _sums) -> tuple[Pack, Sums]:
     """Give unit normals that have a logarithm, and what ``survey`` finds in them."""
     # Stricter than normalise, then laxer, so that no rounding can make the two disagree.
-    before = _sums(pack, UNIT_TOLERANCE / 2)
+    before = look(pack, UNIT_TOLERANCE / 2)
     if not before[:, 4].any():
         return pack, before
     unit = Pack(np.empty_like(pack.data), pack.shapes)
     normalise(pack.flat, unit.data.reshape(-1))
-    sums = _sums(unit, UNIT_TOLERANCE * 2)
+    sums = look(unit, UNIT_TOLERANCE * 2)
     # Colours have no negatives, so their mean leans well towards both x and y.
     leaning = sums[:, :2].min(axis=1) > 0.1 * sums[:, 3]
     leaning &= before[:, 4] > before[:, 3]
@@ -117,9 +120,13 @@ def _refuse_direction(image: NDArray[Any], mean: NDArray[Any], count: float, ind
         raise ImageError(_BGR, index)
 
 
-def checked_normals(pack: Pack, judge_direction: bool = True) -> Pack:
-    """Give unit normals with NaN for padding, or refuse the first image that is no normal map."""
-    pack, sums = _unit_length(pack)
+def checked_normals(pack: Pack, judge_direction: bool = True, look: Survey = _sums) -> Pack:
+    """Give unit normals with NaN for padding, or refuse the first image that is no normal map.
+
+    ``look`` gives the sums of ``survey``, and may do other work on the way: its last call is on
+    the pack that is returned.
+    """
+    pack, sums = _unit_length(pack, look)
     x, _, z, count, _ = sums.T
     suspects = z <= np.maximum(x, 0)
     if not suspects.any():

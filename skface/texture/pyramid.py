@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._params import whole_number
 from .batches import Step
-from .inputs import load_normals
+from .inputs import as_image
 from .packs import Pack
 from .resampling import Taps, Window, pyramid_packs, window_taps
 from .steps import ImageStep
@@ -51,7 +51,7 @@ def geodesic_pyramid(
     [(9, 12, 3), (4, 6, 3), (2, 3, 3)]
     """
     build = _builder(n_levels, scale, window)
-    return [pack.images()[0] for pack in build([Pack.of(load_normals(normals)[None])])]
+    return [pack.images()[0] for pack in build([Pack.of(as_image(normals)[None])])]
 
 
 class GeodesicPyramid(ImageStep, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -87,6 +87,8 @@ class GeodesicPyramid(ImageStep, auto_wrap_output_keys=None):  # type: ignore[ca
     >>> table.shape, table[0, 2].shape
     ((5, 3), (16, 16, 3))
     """
+
+    _checks_pixels = True
 
     def __init__(
         self, n_levels: int = 4, scale: int = 2, window: Window = None, n_jobs: int | None = None

@@ -1,7 +1,7 @@
 """Changing the resolution of normal maps, along geodesics or channel by channel."""
 
-from functools import lru_cache
-from itertools import pairwise
+from functools import lru_cache, partial
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from .._params import one_of, whole_number
 from ._enlarge_kernels import enlarge, scratch, subtract
-from ._sphere_kernels import exp_planes, halve, shrink
-from .inputs import load_normals
+from ._sphere_kernels import Sums, exp_planes, halve, shrink
+from .checks import checked_normals
+from .inputs import as_image, load_normals
 from .packs import ImageError, Pack, empty_packs, require_side
 from .sphere import from_planes, to_planes
 
@@ -19,7 +20,7 @@ Taps = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 MAX_SCALE = 1024
 # Pixels halved at a time: so few that reading the next ones overlaps the arithmetic.
-_STRIP = 512
+_TILE = 1024
 _METHODS = ("geodesic", "channels")
 
 
@@ -48,8 +49,19 @@ def _shrink_planes(planes: NDArray[Any], shapes: NDArray[Any], scale: int, taps:
     return out
 
 
+def _survey_and_halve(levels: list[Pack], pack: Pack, tolerance: np.float32) -> Sums:
+    """Fill levels from ``empty_packs`` during the check, so that large input is read only once."""
+    sums = np.zeros((len(pack.shapes) + 1, 5))
+    u, v, means = np.empty((3, max(_TILE, 2 * pack.widest)), np.float32)
+    places = np.array([0, *accumulate(len(level.data) for level in levels[:-1])], np.uint64)
+    whole = Pack(levels[0].data.base, pack.shapes)  # type: ignore[arg-type]
+    out = whole.data.reshape(-1)
+    halve(pack.flat, pack.shapes, tolerance, sums, u, v, means[:_TILE], places, out, whole.flat)
+    return sums[:-1]
+
+
 def pyramid_packs(pack: Pack, n_levels: int, scale: int, taps: Taps) -> list[Pack]:
-    """Give the levels of checked normal maps, the first being the maps themselves."""
+    """Check normal maps and give their levels, the first being the maps at unit length."""
     side = scale ** (n_levels - 1)
     require_side(
         pack,
@@ -57,14 +69,13 @@ def pyramid_packs(pack: Pack, n_levels: int, scale: int, taps: Taps) -> list[Pac
         f"for {n_levels} levels at scale {scale}; pass images of at least {side} x {side}, or a "
         "lower n_levels or scale.",
     )
-    levels = [pack, *empty_packs([pack.shapes // scale**k for k in range(1, n_levels)], 3)]
-    u, v, means = np.empty((3, max(_STRIP, 2 * pack.widest)), np.float32)
+    smaller = empty_packs([pack.shapes // scale**k for k in range(1, n_levels)], 3)
+    if smaller and scale == len(taps[0]) == len(taps[1]) == 2:
+        return [checked_normals(pack, look=partial(_survey_and_halve, smaller)), *smaller]
+    levels = [checked_normals(pack), *smaller]
     for large, small in pairwise(levels):
-        if scale == len(taps[0]) == len(taps[1]) == 2:
-            halve(large.flat, large.shapes, u, v, means, small.data.reshape(-1))
-        else:
-            planes = _shrink_planes(to_planes(large.data), large.shapes, scale, taps)
-            exp_planes(planes[0], planes[1], small.data.reshape(-1))
+        planes = _shrink_planes(to_planes(large.data), large.shapes, scale, taps)
+        exp_planes(planes[0], planes[1], small.data.reshape(-1))
     return levels
 
 
@@ -106,11 +117,11 @@ def downsample_normals(
     """
     taps = window_taps(scale, window)
     one_of("method", method, _METHODS)
-    pack = Pack.of(load_normals(normals)[None])
+    pack = Pack.of(as_image(normals)[None])
     require_side(pack, scale, f"for scale {scale}; pass a larger image or a lower scale.")
     if method == "geodesic":
         return pyramid_packs(pack, 2, int(scale), taps)[1].images()[0]
-    planes = _shrink_planes(pack.data.T.copy(), pack.shapes, int(scale), taps)
+    planes = _shrink_planes(checked_normals(pack).data.T.copy(), pack.shapes, int(scale), taps)
     return Pack(_renormalised(planes), pack.shapes // scale).images()[0]
 
 

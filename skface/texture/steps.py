@@ -15,6 +15,8 @@ class ImageStep(SampleTransformer, auto_wrap_output_keys=None):  # type: ignore[
     """A stateless step from a table of normal maps to a table of images."""
 
     n_jobs: int | None
+    # Whether the step's function checks the normals itself, as it reads them.
+    _checks_pixels = False
 
     def _step(self, n_levels: int) -> tuple[Step, int]:
         """Check the parameters; give the function of packs and the number of levels it makes."""
@@ -53,7 +55,7 @@ class ImageStep(SampleTransformer, auto_wrap_output_keys=None):  # type: ignore[
         """
         batch = as_batch(X)
         step, n_out = self._step(count_levels(batch))
-        return transform_images(step, batch, n_out, self.n_jobs)
+        return transform_images(step, batch, n_out, self.n_jobs, check=not self._checks_pixels)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Name the columns of the table, so that a whole Pipeline can name its features.
