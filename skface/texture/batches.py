@@ -200,7 +200,7 @@ def map_batches(
     pixels: int = _BATCH_PIXELS,
     check: bool = True,
     out: NDArray[Any] | None = None,
-    put: Callable[[Any, T], object] = np.copyto,
+    put: Callable[..., object] = np.copyto,
 ) -> list[T]:
     """Call ``function(one checked pack a level)`` on consecutive batches of X.
 
