@@ -25,7 +25,7 @@ def test_any_scale_and_window_match_the_plain_loop(height, width, scale, u, v, s
     assert_allclose(downsample_normals(normals, scale, (u, v)), expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("shape", [(64, 64), (67, 45), (9, 1100)])
+@pytest.mark.parametrize("shape", [(64, 64), (67, 45), (9, 1100), (8, 513), (11, 1027)])
 @pytest.mark.parametrize("share", [0, 0.5])
 def test_default_pyramid_matches_the_plain_loop(shape, share):
     expected = normals = holed(shape, 0, share)
@@ -35,6 +35,22 @@ def test_default_pyramid_matches_the_plain_loop(shape, share):
         expected = reference.downsample(expected)
         assert_allclose(level, expected, atol=1e-6)
         assert_array_equal(level, alone)
+
+
+@given(st.lists(st.sampled_from([(9, 9), (17, 30), (9, 1025)]), min_size=1, max_size=3), st.data())
+def test_a_pixel_that_needs_mending_is_found_wherever_it_lies(shapes, data):
+    maps = [relief(shape, seed) for seed, shape in enumerate(shapes)]
+    index = data.draw(st.integers(0, len(maps) - 1))
+    # The last row and column are in no window of an odd map, but are checked all the same.
+    place = tuple(data.draw(st.sampled_from([0, n // 2, n - 1])) for n in shapes[index])
+    maps[index][place] = np.nan
+    expected = GeodesicPyramid().transform(maps)
+    maps[index][place] = 0
+    for found, level in zip(GeodesicPyramid().transform(maps).flat, expected.flat, strict=True):
+        assert_array_equal(found, level)
+    maps[index][place] = np.inf
+    with pytest.raises(ValueError, match=f"Sample {index}: Some values are infinite"):
+        GeodesicPyramid().transform(maps)
 
 
 @pytest.mark.parametrize(("scale", "window"), [(2, 2), (2, 3), (2, 4), (3, 3), (3, 2), (4, 7)])
