@@ -44,7 +44,7 @@ def test_a_pixel_that_needs_mending_is_found_wherever_it_lies(shapes, data):
     # The last row and column are in no window of an odd map, but are checked all the same.
     place = tuple(data.draw(st.sampled_from([0, n // 2, n - 1])) for n in shapes[index])
     maps[index][place] = np.nan
-    expected = GeodesicPyramid().transform(maps)
+    expected = GeodesicPyramid().transform([normals.copy() for normals in maps])
     maps[index][place] = 0
     for found, level in zip(GeodesicPyramid().transform(maps).flat, expected.flat, strict=True):
         assert_array_equal(found, level)
