@@ -21,6 +21,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from copy import deepcopy
 from functools import partial
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from statistics import median
 from unittest.mock import patch
@@ -29,6 +30,7 @@ import numpy as np
 from harness import Case, duration, measure
 from numba.core import event
 from numba.extending import is_jitted
+from PIL import Image
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
@@ -70,9 +72,9 @@ def jobs():
     yield "FaceAligner", skface.FaceAligner(), "transform", scans
 
 
-def call(model, method, X, n_jobs=1):
+def call(model, method, n_jobs=1):
     model.set_params(**{key: n_jobs for key in model.get_params() if key.endswith("n_jobs")})
-    return partial(getattr(model, method), X)
+    return getattr(model, method)
 
 
 def times(first, second, quick):
@@ -84,32 +86,65 @@ def tenfold(X):
     return X * 10 if isinstance(X, list) else np.concatenate([X] * 10)
 
 
-def hash_all(each, parts):
-    return list(each(hashlib.sha256, parts))
+def for_each(each, function, parts):
+    return list(each(function, parts))
+
+
+def controls(quick):
+    """Yield work that needs only a core, and work that needs only memory, to show what two give."""
+    yield "SHA-256", hashlib.sha256, [bytes(2**19)] * 8
+    yield "SHA-256", hashlib.sha256, [bytes(2**24)] * 8
+    yield "copying arrays", np.copy, list(np.ones((2, 2**20 if quick else 2**24)))
+
+
+def other_batches(folder):
+    """Yield what ``jobs`` does, for fitting, for large maps and for files."""
+    skin, faces = make_skin_patches(24, random_state=0), make_face_scans(12, random_state=0)
+    large = make_skin_patches(1, size=1024, random_state=0).normals
+    paper = clone(skface.make_mapdi_pipeline()[:3]).fit(large)
+    yield "Pyramid, APDI and LBP, 1024 x 1024", paper, "transform", np.concatenate([large] * 16)
+    for side in (154, 512):
+        paths = [Path(folder, f"{side}-{index}.png") for index in range(8)]
+        for path, normals in zip(
+            paths, make_skin_patches(8, size=side, random_state=0).normals, strict=True
+        ):
+            io.write_image(path, np.uint8(np.rint((normals + 1) * 127.5)))
+        yield f"Pyramid, APDI and LBP, PNG files of {side} x {side}", paper, "transform", paths * 4
+    yield "ReliefFeatures, 154 x 154", skface.ReliefFeatures(), "transform", skin.normals
+    yield "SkinMeasurements, 154 x 154", skface.SkinMeasurements(0.05), "transform", skin.normals
+    nose, marks = skface.NoseTipFusionClassifier(), np.tile(faces.landmarks[:, :3], (4, 1, 1))
+    yield "NoseTipFusionClassifier.fit", nose, "fit", faces.scans * 4, marks
+    paths = [Path(folder, f"{index}.ply") for index in range(len(faces.scans))]
+    for path, scan in zip(paths, faces.scans, strict=True):
+        io.write_scan(path, scan)
+    yield "FaceLandmarker, PLY files", skface.FaceLandmarker.pretrained(), "predict", paths
 
 
 def threads(quick):
     table("Work", "Samples", "One thread", "Two threads", "Speed-up")
-    # Some virtual machines keep short-lived threads on one core. This shows what this one allows.
+
+    def compare(name, count, first, second):
+        one, two = times(first, second, quick)
+        row(name, count, duration(one), duration(two), f"{one / two:.2f}x")
+        return one
+
     with ThreadPoolExecutor(2) as pool:
-        for megabytes in (1, 16):
-            parts = [bytes(megabytes * 2**20)] * 8
-            one, two = times(*(partial(hash_all, each, parts) for each in (map, pool.map)), quick)
-            name = "Control: SHA-256 on a standing thread pool"
-            row(name, len(parts), duration(one), duration(two), f"{one / two:.2f}x")
-    for name, model, method, X in jobs():
-        for Y in (X, tenfold(X)):
-            one, two = times(call(model, method, Y), call(deepcopy(model), method, Y, 2), quick)
-            row(name, len(Y), duration(one), duration(two), f"{one / two:.2f}x")
-            if one > 0.02:  # long enough for starting a thread not to count
-                break
+        for name, function, parts in controls(quick):
+            pair = (partial(for_each, each, function, parts) for each in (map, pool.map))
+            compare(f"Control: {name}", len(parts), *pair)
+    with tempfile.TemporaryDirectory() as folder:
+        for name, model, method, *data in chain(jobs(), other_batches(folder)):
+            for batch in ([part[:2] for part in data],) if quick else (data, [*map(tenfold, data)]):
+                pair = (partial(call(deepcopy(model), method, n), *batch) for n in (1, 2))
+                if compare(name, len(batch[0]), *pair) > 0.04:  # waking a thread no longer counts
+                    break
 
 
 def size(quick):
     table("Work", "Ten times the", "Before", "After", "Growth")
 
     def compare(name, what, model, method, small, large):
-        before, after = times(call(model, method, small), call(model, method, large), quick)
+        before, after = times(*(partial(call(model, method), X) for X in (small, large)), quick)
         row(name, what, duration(before), duration(after), f"{after / before:.1f}x")
 
     # 1,619 is 512 times the root of ten.
@@ -152,7 +187,7 @@ def memory(quick):
             ("ReliefFeatures", skface.ReliefFeatures(), "transform", files["npy"]),
         ]:
             # Once here first, so that the compiler's memory is not counted.
-            call(model, method, paths[:2], 2)()
+            call(model, method, 2)(paths[:2])
             peaks = [in_new_process(peak_megabytes, model, method, paths[:n]) for n in counts]
             row(name, *(f"{peak:.0f} MB" for peak in peaks))
 
@@ -178,12 +213,13 @@ def start(quick):
 
 def use_everything():
     for _, model, method, X in jobs():
-        call(model, method, X[:2])()
+        call(model, method)(X[:2])
     skface.SVMRFESelector(1).fit(np.eye(4), [0, 1, 0, 1])
     normals = make_skin_patches(1, size=64, random_state=0).normals[0]
     texture.exp_map(texture.log_map(normals))
     texture.upsample_normals(texture.downsample_normals(2 * normals, 3), 3)
-    texture.lbp_histogram(texture.apdi(normals), 24, 3.0, "uniform")
+    texture.load_normals(normals[:, ::-1])
+    texture.lbp_histogram(np.float64(texture.apdi(normals)), method="uniform")
     scan = make_face_scans(1, random_state=0).scans[0]
     skface.integral_invariants(landmarks.resample_scan(scan, 2.5).height, [5.0], spacing=2.5)
     points = np.random.default_rng(0).uniform(0, 100, (500, 3))
@@ -191,6 +227,9 @@ def use_everything():
     with tempfile.TemporaryDirectory() as folder:
         io.write_image(Path(folder, "map.png"), np.uint16((normals + 1) * 32767))
         io.read_normal_map(Path(folder, "map.png"))
+        rough = geometry.height_to_normals(np.random.default_rng(0).normal(0, 0.5, (64, 64)))
+        Image.fromarray(np.uint8((rough + 1) * 127.5)).save(Path(folder, "map.jpg"))
+        io.read_normal_map(Path(folder, "map.jpg"))
         np.savetxt(Path(folder, "cloud.xyz"), points)
         io.read_scan(Path(folder, "cloud.xyz"), units="mm")
 
