@@ -2,7 +2,7 @@ from .images import read_image as read_image
 from .images import write_image as write_image
 from .landmark_files import Landmarks as Landmarks
 from .landmark_files import read_landmarks as read_landmarks
-from .landmark_files import write_landmarks as write_landmarks
+from .landmark_writers import write_landmarks as write_landmarks
 from .lazy import NormalMapFile as NormalMapFile
 from .lazy import ScanFile as ScanFile
 from .models import load_model as load_model

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from .limits import MAX_PIXELS, MOST_COLUMNS, check_count, damaged
 from .matlab import list_variables
+from .zero_tails import check_zero_tail
 
 ARRAY_SUFFIXES = (".npy", ".mat")
 
@@ -39,6 +40,11 @@ def _read_npy(file: Path, limit: int) -> NDArray[Any]:
     except (ValueError, OverflowError, SyntaxError, TokenError, TypeError) as error:
         raise damaged(f"not a whole .npy array of numbers: {error}") from error
     _check_shape(mapped.shape, limit)
+    row = mapped.nbytes // mapped.shape[-1 if np.isfortran(mapped) else 0]
+    # Channels may come first, and then a row is shorter.
+    planar = mapped.ndim == 3 and mapped.shape[-1 if np.isfortran(mapped) else 0] <= 4
+    spare = file.stat().st_size - mapped.offset - mapped.nbytes
+    check_zero_tail(file, row // mapped.shape[1] if planar else row, padding=spare)
     return np.array(mapped, order="C")
 
 

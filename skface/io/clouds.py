@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .limits import MAX_VERTICES, MOST_COLUMNS, check_count, damaged, read_part
+from .limits import MAX_VERTICES, MOST_COLUMNS, check_count, check_lines, damaged, read_part
 from .surfaces import Surface
-from .tokens import WORD, Tokens, check_last_number, read_text
+from .tokens import WORD, Tokens, check_last_number, read_text, text_tail
 
 _MOST_TITLE_LINES = 30
 # These would pass for the start of a comment.
@@ -18,7 +18,8 @@ _SPREADSHEET_ERROR = re.compile(rb"#(?:N/A|NAME\?|[A-Z/0]{3,6}!)")
 
 def read_text_cloud(file: Path) -> Surface:
     """Read one point a line, under any titles, column names or count."""
-    _check_last_line(read_part(file, -4000))
+    _check_last_line(text_tail(file))
+    _check_stated_count(file)
     text = read_text(file)
     if cell := _SPREADSHEET_ERROR.search(text):
         raise ValueError(f"A cell holds {cell[0].decode()}; mend it, or remove its row.")
@@ -66,6 +67,11 @@ def _check_last_line(tail: bytes) -> None:
     *counts, last = (len(re.findall(rb"[^\s,;]+", row)) for row in tail.split(b"\n")[-21:])
     if len(counts) == 20 and 0 < last < min(counts) == max(counts) and b"#" not in tail:
         raise damaged("its last line is incomplete")
+
+
+def _check_stated_count(file: Path) -> None:
+    if count := re.match(rb"\s*(\d{1,18}) *(\r?\n|\r)", read_part(file, 64)):
+        check_lines(file, count.end(), count[2][-1], int(count[1]))
 
 
 def _first_point(tokens: Tokens, starts: NDArray[np.intp], lengths: NDArray[np.intp]) -> int:

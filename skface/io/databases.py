@@ -25,13 +25,16 @@ from .colors import (
     sample_texture,
 )
 from .limits import LARGE_TEXT, MAX_VERTICES, PIECE, check_count, damaged, read_part, read_pieces
-from .tokens import Tokens
+from .tokens import Tokens, text_tail
+from .zero_tails import check_zero_tail
 
 _ABS_HEADER = re.compile(
     rb"(\d{1,18})\s+rows\s+(\d{1,18})\s+columns\s+pixels\s*\(flag[^)]*\)\s*:?", re.IGNORECASE
 )
 _ABS_INVALID = -999_999.0
 _MOST_BYTES_A_NUMBER = 64
+# A double with all its digits, as np.savetxt writes it, and a space.
+_LONGEST_NUMBER = 27
 
 
 def read_abs(file: Path, color: Color) -> Mesh:
@@ -79,6 +82,7 @@ def _abs_planes(file: Path, read: Callable[[Path], Iterator[bytes]]) -> NDArray[
     pieces, count, size, expected = [], 0, 0, 4 * rows * columns
     # A number takes about eight bytes. Counting is quicker than parsing, and holds nothing.
     if 8 * expected > LARGE_TEXT:
+        _check_end(file, read is _inflated, expected)
         _check_word_count(read(file), expected + len(head[: header.end()].split()))
     for piece in _whole_tokens(chain([head[header.end() :]], text)):
         try:
@@ -91,6 +95,16 @@ def _abs_planes(file: Path, read: Callable[[Path], Iterator[bytes]]) -> NDArray[
     if count < expected:
         raise damaged(f"it has {count:,} of {expected:,} numbers")
     return np.concatenate(pieces).reshape(4, rows, columns)
+
+
+def _check_end(file: Path, packed: bool, expected: int) -> None:
+    """Judge a large file by its last bytes. In gzip they are the length of the last member."""
+    if not packed:
+        text_tail(file)
+        return
+    tail = read_part(file, -PIECE)
+    if int.from_bytes(tail[-4:], "little") > _LONGEST_NUMBER * expected or not any(tail):
+        raise damaged("its compressed stream has no end")
 
 
 def _check_word_count(text: Iterator[bytes], expected: int) -> None:
@@ -127,6 +141,7 @@ def read_bnt(file: Path, color: Color) -> Mesh:
         check_count(rows * columns, MAX_VERTICES, "points")
         if count != 5 * rows * columns or file.stat().st_size < stream.tell() + 8 * count:
             raise damaged(f"it does not hold five numbers for each of {rows} x {columns} points")
+        check_zero_tail(file, padding=file.stat().st_size - stream.tell() - 8 * count)
         planes = np.fromfile(stream, "<f8", count).reshape(5, rows, columns)[:, ::-1]
     points = planes[:3]
     valid = (points[2] != background) & np.isfinite(planes).all(axis=0)

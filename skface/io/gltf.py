@@ -12,6 +12,7 @@ import numpy as np
 from .colors import find_referenced
 from .limits import MAX_FACES, MAX_VERTICES, check_count, damaged, failing_as_damage, read_part
 from .surfaces import Surface, as_indices, merge, transformed
+from .zero_tails import ends_in_zeros, zero_tail
 
 _COMPRESSIONS = {"KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_mesh_quantization"}
 _MOST_NODES = 10_000
@@ -41,10 +42,13 @@ def read_gltf(file: Path) -> Surface:
         tree = _glb_tree(file) if kind == "glb" else _gltf_tree(file)
     with failing_as_damage(but=ValueError):
         _check_tree(tree)
-        for buffer in tree.get("buffers", ()):
-            uri, size = buffer.get("uri", "data:"), buffer["byteLength"]
-            if not uri.startswith("data:") and companions.find(uri).stat().st_size < size:
-                raise damaged(f"{uri} has fewer than {size:,} bytes")
+        for number, buffer in enumerate(tree.get("buffers", ())):
+            uri, size = buffer.get("uri"), buffer["byteLength"]
+            if uri is None or not uri.startswith("data:"):
+                holder = file if uri is None else companions.find(uri)
+                if holder.stat().st_size < size:
+                    raise damaged(f"{holder.name} has fewer than {size:,} bytes")
+                _check_zeros(holder, size, number, tree)
     parts = []
     with failing_as_damage():
         scene: Any = trimesh.load_scene(file, kind, companions, process=False)  # type: ignore[arg-type]
@@ -73,6 +77,15 @@ def _gltf_tree(file: Path) -> Any:
     if not read_part(file, -1000).rstrip().endswith(b"}"):
         raise ValueError("it does not end with a brace")
     return json.loads(file.read_text("utf-8"))
+
+
+def _check_zeros(file: Path, size: int, buffer: int, tree: Any) -> None:
+    """Refuse zeros that begin within an array; a whole array of them may be meant."""
+    count = zero_tail(file)
+    for view in tree.get("bufferViews", ()):
+        written = size - count - view.get("byteOffset", 0)
+        if count and view["buffer"] == buffer and 8 < written < view["byteLength"] - 32:
+            raise ends_in_zeros(count)
 
 
 def _check_tree(tree: Any) -> None:

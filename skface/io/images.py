@@ -1,6 +1,8 @@
 """Pictures at their full depth, through OpenImageIO."""
 
+import os
 import re
+import struct
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from .arrays import ARRAY_SUFFIXES, read_array
 from .atomic import atomic_path
 from .limits import MAX_PIXELS, PathLike, check_count, damaged, read_part, reading
+from .zero_tails import check_zero_tail, ends_in_zeros, zero_tail
 
 _WRITTEN = {
     "uint8": (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".ppm", ".pgm", ".bmp"),
@@ -87,6 +90,8 @@ def _complaint(source: Any) -> ValueError:
 def _decode(file: Path, limit: int) -> NDArray[Any]:
     if file.suffix.lower() in (".pfm", ".ppm", ".pgm"):
         _check_pnm_length(file)
+    elif read_part(file, 2) == b"\xff\xd8":
+        _check_jpeg(file, limit)
     source = _open(file)
     try:
         spec = source.spec()
@@ -95,6 +100,7 @@ def _decode(file: Path, limit: int) -> NDArray[Any]:
         check_count(count * spec.nchannels, 4 * limit, "values")
         if spec.depth > 1 or spec.deep:
             raise ValueError("The file holds a volume; pass a flat image.")
+        _check_zeros(file, source.format_name(), spec)
         if count > _LARGE:
             _check_ending(file, source, spec)
         # Any other change of type would rescale the values.
@@ -111,25 +117,54 @@ def _check_pnm_length(file: Path) -> None:
     """Check a PFM or PPM first: OpenImageIO loads the whole of one to read its header."""
     if header := _PNM.match(re.sub(rb"#.*", b"", read_part(file, 256))):
         kind, width, height, top = header.groups()
-        depth = 4 if kind in b"Ff" else 1 if len(top) <= 3 else 2
-        count = int(width) * int(height)
-        check_count(count, MAX_PIXELS, "pixels")
-        if file.stat().st_size < count * depth * (3 if kind in b"F6" else 1):
+        row = int(width) * (4 if kind in b"Ff" else 1 if len(top) <= 3 else 2)
+        row *= 3 if kind in b"F6" else 1
+        check_count(int(width) * int(height), MAX_PIXELS, "pixels")
+        if file.stat().st_size <= header.end() + row * int(height):
             raise damaged(f"it is too short for {int(width)} x {int(height)} pixels")
+        check_zero_tail(file, max(row, 1))
+
+
+def _check_zeros(file: Path, kind: str, spec: Any) -> None:
+    """Refuse zeros in place of the last pixels, which the decoders would take for data."""
+    size, row = file.stat().st_size, spec.width * spec.channel_bytes()
+    if size >= spec.image_bytes() and kind not in ("png", "jpeg", "webp", "pnm"):
+        # TIFF and EXR may keep their channels apart, and BMP fills each row up to four bytes.
+        row *= 1 if kind in ("tiff", "openexr") else spec.nchannels
+        check_zero_tail(file, row + -row % 4 * (kind == "bmp"))
+    elif kind in ("tiff", "openexr", "webp") and (count := zero_tail(file)) > min(4096, size // 8):
+        raise ends_in_zeros(count)
+
+
+def _check_mark(file: Path, mark: bytes) -> None:
+    # Other data may follow the end, and a JPEG's thumbnail, near the start, has its own.
+    if mark not in read_part(file, -min(file.stat().st_size // 2, 2**24)):
+        raise damaged("its end is missing")
+
+
+def _check_jpeg(file: Path, limit: int) -> None:
+    """Check a JPEG first: OpenImageIO decodes the whole of a progressive one to open it."""
+    with file.open("rb") as stream:
+        stream.seek(2)
+        for _ in range(1000):
+            marker, length, _, height, width = struct.unpack(">HHBHH", stream.read(9).ljust(9))
+            if marker <= 0xFFC2 or length < 2:
+                break
+            stream.seek(length - 7, os.SEEK_CUR)
+    count = width * height if 0xFFC0 <= marker <= 0xFFC2 else 0
+    check_count(count, limit, "pixels")
+    # JPEG spends a bit or more on each block of 64 pixels, and fills in what is missing.
+    if count > max(_LARGE, 8 * 64 * file.stat().st_size):
+        raise damaged(f"it is too short for {width} x {height} pixels")
+    if count > _LARGE or read_part(file, -1) == b"\0":
+        _check_mark(file, b"\xff\xd9")
 
 
 def _check_ending(file: Path, source: Any, spec: Any) -> None:
     """Find that a large file is cut short before spending time and memory on its beginning."""
-    kind, size = source.format_name(), file.stat().st_size
-    if kind in ("png", "jpeg"):
-        # Other data may follow the end, and a JPEG's thumbnail, near the start, has its own.
-        if (b"IEND" if kind == "png" else b"\xff\xd9") not in read_part(
-            file, -min(size // 2, 2**24)
-        ):
-            raise damaged("its end is missing")
-        # JPEG spends a bit or more on each block of 64 pixels, and fills in what is missing.
-        if kind == "jpeg" and spec.image_pixels() > 8 * 64 * size:
-            raise damaged(f"it is too short for {spec.width} x {spec.height} pixels")
+    kind = source.format_name()
+    if kind == "png":
+        _check_mark(file, b"IEND\xaeB`\x82")
     elif kind in ("tiff", "openexr"):
         bottom = spec.y + spec.height - 1
         if spec.tile_width:

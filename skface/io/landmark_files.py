@@ -4,7 +4,6 @@ import json
 import os
 import re
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, Self
 from xml.etree import ElementTree
 
@@ -12,14 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..geometry import LANDMARK_NAMES
-from .atomic import atomic_path
 from .landmark_names import standard_name
-from .tables import Table, column_key, parse_table, read_text, write_table
+from .limits import check_count
+from .tables import Table, column_key, parse_table, read_text
+from .tokens import check_last_number
 
-_SLICER_SCHEMA = (
-    "https://raw.githubusercontent.com/Slicer/Slicer/main/Modules/Loadable/Markups/Resources/"
-    "Schema/markups-schema-v1.0.0.json#"
-)
 # Slicer saves meshes in LPS, so that is the frame in which points meet their mesh.
 _TO_LPS = {"LPS": (1, 1, 1), "1": (1, 1, 1), "RAS": (-1, -1, 1), "0": (-1, -1, 1)}
 _AXES = {"xyz": _TO_LPS["LPS"], "lps": _TO_LPS["LPS"], "ras": _TO_LPS["RAS"]}
@@ -30,6 +26,8 @@ _NAME_COLUMNS = (
 _COORDINATE = re.compile(r"(?:(.+)_)?([xyz])(?:_(?:mm|cm|m))?")
 # Room for some 20,000 points; Slicer spends about 700 bytes on each.
 _MAX_BYTES, _MAX_SLICER_BYTES = 2 * 2**20, 16 * 2**20
+# Only rows of a few characters fit more than this into a file of that size, and they are slow.
+_MAX_LINES, _MAX_CELLS, _MAX_COLUMNS = 70_000, 300_000, 20_000
 _MISSING = (np.nan,) * 3
 
 
@@ -127,8 +125,17 @@ def _table_landmarks(table: Table, points: NDArray[np.float64]) -> Landmarks:
     return Landmarks(points, names)
 
 
+def _table(text: str, source: str, header: bool) -> Table:
+    check_count(text.count("\n"), _MAX_LINES, "lines")
+    check_count(max(map(text.count, "\t;")) or text.count(","), _MAX_CELLS, "cells")
+    expected = (*_NAME_COLUMNS, *"xyz", "id", "file", "scan") if header else ()
+    table = parse_table(text, source, expected, header, whole=True)
+    check_count(len(table.names), _MAX_COLUMNS, "columns")
+    return table
+
+
 def _read_csv(text: str, source: str) -> Landmarks:
-    table = parse_table(text, source, (*_NAME_COLUMNS, *"xyz", "id", "file", "scan"))
+    table = _table(text, source, header=True)
     columns = coordinate_columns(table)
     files = table.find("file", "scan")
     scans = set(table.text(files)) - {""} if files else set()
@@ -147,7 +154,7 @@ def _read_csv(text: str, source: str) -> Landmarks:
         return _table_landmarks(table, table_points(table, columns[""]))
     if columns:
         return Landmarks([table_points(table, axes)[0] for axes in columns.values()], [*columns])
-    table = parse_table(text, source, header=False)
+    table = _table(text, source, header=False)
     if len(table.names) not in (3, 4):
         raise ValueError("it has no columns named x, y and z.")
     names = table.text("0") if len(table.names) == 4 else None
@@ -167,7 +174,7 @@ def _read_fcsv(text: str, source: str) -> Landmarks:
     declared = re.search(r"(?i)# *columns *=(.*)", text)
     columns = re.findall(r"\w+", declared[1] if declared else _FCSV_COLUMNS)
     # Slicer 5 writes two cells more than it names, so the rows are read without their header.
-    rows = parse_table(re.sub(r'(?m)^[ "]*#.*', "", text), source, header=False)
+    rows = _table(re.sub(r'(?m)^[ "]*#.*', "", text), source, header=False)
     names = (*columns, *["status", "created"])[: len(rows.names)]
     table = Table(source, names, rows.rows, rows.lines, rows.separator)
     points = table_points(table, "xyz") * _to_lps(system[1])
@@ -281,7 +288,7 @@ def read_landmarks(path: str | os.PathLike[str]) -> Landmarks:
     path : path-like
         3D Slicer ``.mrk.json`` or ``.fcsv``, MeshLab ``.pp``, menpo ``.ljson``, Bosphorus
         ``.lm3``, BU-3DFE ``.bnd``, or a ``.csv`` or ``.tsv`` with columns x, y, z and a name.
-        Up to 2 MB, or 16 MB for ``.mrk.json``.
+        Up to 2 MB and 70,000 rows, or 16 MB for ``.mrk.json``.
 
     Returns
     -------
@@ -312,6 +319,7 @@ def read_landmarks(path: str | os.PathLike[str]) -> Landmarks:
     limit = _MAX_SLICER_BYTES if suffix == ".mrk.json" else _MAX_BYTES
     text = re.sub(r"\r\n?", "\n", read_text(path, limit))
     try:
+        check_last_number(text[-4000:].encode())
         landmarks = _READERS[suffix](text, source)
     except KeyError as error:
         raise ValueError(f"{source}: it lacks the entry {error} of a {suffix} file.") from None
@@ -325,69 +333,3 @@ def read_landmarks(path: str | os.PathLike[str]) -> Landmarks:
     if not len(landmarks):
         raise ValueError(f"{source} holds no landmark.")
     return landmarks
-
-
-def _slicer_text(landmarks: Landmarks) -> str:
-    points = [
-        {"label": name, "positionStatus": "undefined"}
-        if np.isnan(point[0])
-        else {"label": name, "position": point, "positionStatus": "defined"}
-        for name, point in zip(landmarks.names, landmarks.tolist(), strict=True)
-    ]
-    markup = {"type": "Fiducial", "coordinateSystem": "LPS", "controlPoints": points}
-    return json.dumps({"@schema": _SLICER_SCHEMA, "markups": [markup]}, indent=2)
-
-
-def _meshlab_text(landmarks: Landmarks) -> str:
-    root = ElementTree.Element("PickedPoints")
-    for name, point in zip(landmarks.names, landmarks, strict=True):
-        if not name.isprintable():
-            raise ValueError(f"The name {name!r} has a character that a .pp file cannot hold.")
-        x, y, z = map(str, np.nan_to_num(point).tolist())
-        active = "0" if np.isnan(point[0]) else "1"
-        ElementTree.SubElement(root, "point", name=name, x=x, y=y, z=z, active=active)
-    ElementTree.indent(root)
-    return "<!DOCTYPE PickedPoints>\n" + ElementTree.tostring(root, encoding="unicode")
-
-
-def write_landmarks(
-    path: str | os.PathLike[str], points: ArrayLike, names: Sequence[str] | None = None
-) -> None:
-    """Write the landmarks of one scan, for a spreadsheet, 3D Slicer or MeshLab.
-
-    Parameters
-    ----------
-    path : path-like
-        Ends in ``.csv``, ``.mrk.json`` or ``.pp``.
-    points : array-like of shape (L, 3)
-        In the frame and units of the scan's file. A row of NaN is written as not placed.
-    names : sequence of str, optional
-        By default those of ``points``, if it came from :func:`read_landmarks`, or else numbers.
-
-    Examples
-    --------
-    >>> import pathlib, tempfile
-    >>> from skface.io import write_landmarks
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     path = pathlib.Path(folder, "head.csv")
-    ...     write_landmarks(path, [[1, -2, 30]], ["nose_tip"])
-    ...     print(path.read_text())
-    name,x,y,z
-    nose_tip,1.0,-2.0,30.0
-    """
-    if names is None and isinstance(points, Landmarks):
-        names = points.names or None
-    try:
-        landmarks = Landmarks(points, names)
-    except ValueError as error:
-        raise ValueError(f"Cannot write {path}: {error}") from None
-    name = Path(path).name.lower()
-    if name.endswith(".csv"):
-        rows = zip(landmarks.names, *landmarks.T.tolist(), strict=True)
-        write_table(path, ["name", *"xyz"], rows)
-    elif name.endswith((".mrk.json", ".pp")):
-        text = _meshlab_text(landmarks) if name.endswith(".pp") else _slicer_text(landmarks)
-        with atomic_path(path) as temporary:
-            temporary.write_text(text + "\n", encoding="utf-8")
-    else:
-        raise ValueError(f"Cannot write {path}: end the name in .csv, .mrk.json or .pp.")

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from numbers import Real
 from pathlib import Path
 
+import numpy as np
+
 MAX_PIXELS = 20_000 * 20_000
 MAX_VERTICES = 30_000_000
 MAX_FACES = 2 * MAX_VERTICES
@@ -56,6 +58,16 @@ def read_pieces(file: Path, start: int = 0) -> Iterator[bytes]:
         stream.seek(start)
         while piece := stream.read(PIECE):
             yield piece
+
+
+def check_lines(file: Path, start: int, line_end: int, count: int) -> None:
+    """Find a cut in a large text by counting its lines, which is ten times quicker than parsing."""
+    if file.stat().st_size > LARGE_TEXT:
+        pieces = (np.frombuffer(piece, np.uint8) for piece in read_pieces(file, start))
+        # The last line need not be ended.
+        lines = 1 + sum(np.count_nonzero(piece == line_end) for piece in pieces)
+        if lines < count:
+            raise damaged(f"it has {lines:,} of {count:,} lines")
 
 
 def read_part(file: Path, count: int) -> bytes:

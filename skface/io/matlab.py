@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .limits import damaged
+from .zero_tails import check_zero_tail
 
 _MATRIX, _COMPRESSED, _COMPLEX = 14, 15, 0x800
 # An array's class, and the perhaps narrower type in which its numbers are stored.
@@ -44,11 +45,14 @@ class Variable:
         """Read the numbers, inflating no more than the shape calls for."""
         count = math.prod(self.shape)
         end = self.offset + count * self.stored.itemsize
+        spare = file.stat().st_size - self.start - (self.size if self.compressed else end)
+        rows = [] if self.compressed else [self.shape[0] * self.stored.itemsize]
+        check_zero_tail(file, *rows, padding=spare)
         with file.open("rb") as stream:
             stream.seek(self.start)
             data = stream.read(self.size)
         if self.compressed:
-            data = _inflate(data, end + 16)
+            data = _inflate(data, end + 16, whole=True)
         if len(data) < end:
             raise damaged(f"{self.name} has fewer numbers than its shape")
         values = np.frombuffer(data, self.stored, count, self.offset)
@@ -74,11 +78,16 @@ def list_variables(file: Path) -> Iterator[Variable]:
                     yield Variable(*found[:4], start, size, compressed, found[4])
 
 
-def _inflate(data: bytes, most: int) -> bytes:
+def _inflate(data: bytes, most: int, whole: bool = False) -> bytes:
+    stream = zlib.decompressobj()
     try:
-        return zlib.decompressobj().decompress(data, most)
+        inflated = stream.decompress(data, most)
     except zlib.error as error:
         raise damaged(error) from error
+    # The checksum is at the end.
+    if whole and not stream.eof:
+        raise damaged("a compressed variable does not end with its numbers")
+    return inflated
 
 
 def _describe(

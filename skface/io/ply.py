@@ -14,9 +14,11 @@ from numpy.typing import NDArray
 
 from ..geometry import Mesh
 from .colors import find_referenced
-from .limits import LARGE_TEXT, MAX_FACES, MAX_VERTICES, check_count, damaged, read_pieces
+from .limits import MAX_FACES, MAX_VERTICES, check_count, check_lines, damaged, read_part
+from .missing_faces import has_short_index
 from .surfaces import Surface, as_indices, per_vertex, runs, triangulate
-from .tokens import Tokens
+from .tokens import Tokens, check_last_index, check_last_number, text_tail
+from .zero_tails import check_zero_tail
 
 _TYPES = {
     **{"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"},
@@ -56,7 +58,11 @@ def read_ply(file: Path) -> Surface:
         header = head[: end.end()]
         is_text, elements = _parse_header(header, file.stat().st_size - end.end())
         if is_text:
-            _check_lines(file, end.end(), end[1][-1], sum(e.count for e in elements.values()))
+            check_last_number(tail := text_tail(file))
+            check_last_index(file, tail)
+            check_lines(file, end.end(), end[1][-1], sum(e.count for e in elements.values()))
+        else:
+            check_zero_tail(file, padding=_spare_bytes(elements, file.stat().st_size - end.end()))
         stream.seek(end.end())
         body: Any = stream.readall()
     if is_text:
@@ -68,6 +74,10 @@ def read_ply(file: Path) -> Surface:
     if is_text and offset < len(body):
         raise damaged("it has more numbers than its header counts")
     surface = _surface(file, header, elements["vertex"], elements.get("face"))
+    if is_text and surface.faces is not None and read_part(file, -1).isdigit():
+        ends_with_corner = [*[*elements.values()][-1].properties][-1:] in ([c] for c in _CORNERS)
+        if ends_with_corner and has_short_index(surface.vertices, surface.faces, 0):
+            raise damaged("its last index is incomplete")
     if (unit := _noted(header, "unit_mm", 1)) is not None:
         surface.unit = unit[0]
     if (view := _noted(header, "view", 9)) is not None:
@@ -76,14 +86,14 @@ def read_ply(file: Path) -> Surface:
     return surface
 
 
-def _check_lines(file: Path, start: int, line_end: int, count: int) -> None:
-    """Find a cut in a large text by counting its lines, which is ten times quicker than parsing."""
-    if file.stat().st_size > LARGE_TEXT:
-        pieces = (np.frombuffer(piece, np.uint8) for piece in read_pieces(file, start))
-        # The last line need not be ended.
-        lines = 1 + sum(np.count_nonzero(piece == line_end) for piece in pieces)
-        if lines < count:
-            raise damaged(f"it has {lines:,} of {count:,} lines")
+def _spare_bytes(elements: dict[str, _Element], body_size: int) -> int:
+    """Give the bytes that follow the data, if all faces are triangles with no other lists."""
+    sizes = (
+        element.count * (item.itemsize if counter is None else counter.itemsize + 3 * item.itemsize)
+        for element in elements.values()
+        for item, counter in element.properties.values()
+    )
+    return max(body_size - sum(sizes), 0)
 
 
 def _noted(header: bytes, name: str, count: int) -> NDArray[np.float64] | None:
@@ -197,6 +207,8 @@ def _surface(file: Path, header: bytes, vertex: _Element, face: _Element | None)
     if (key := next((name for name in _CORNERS if name in face.lengths), None)) is None:
         raise damaged("its faces have no list named vertex_indices")
     corners, counts = as_indices(face.columns[key], len(vertices)), face.lengths[key]
+    if counts[-1] == 0:
+        raise damaged("its last faces have no corners")
     surface.faces = triangulate(corners, counts)
 
     def of_faces(table: NDArray[Any]) -> NDArray[Any]:

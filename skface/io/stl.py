@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from .limits import MAX_FACES, check_count, damaged, failing_as_damage, read_part
 from .surfaces import Surface
-from .tokens import plain_lines, read_text
+from .tokens import plain_lines, read_text, text_tail
+from .zero_tails import check_zero_tail
 
 
 def read_stl(file: Path) -> Surface:
@@ -33,6 +34,7 @@ def _binary_corners(file: Path, count: int) -> NDArray[Any]:
     size, needed = file.stat().st_size, 84 + 50 * count
     if count == 0 or size < needed:
         raise damaged(f"it claims {count:,} triangles in {size:,} bytes")
+    check_zero_tail(file, padding=size - needed + 49)
     # Some exporters pad the end, which trimesh takes for a wrong count.
     return load_stl_binary(BytesIO(read_part(file, needed)))["vertices"]
 
@@ -40,7 +42,7 @@ def _binary_corners(file: Path, count: int) -> NDArray[Any]:
 def _ascii_corners(file: Path) -> NDArray[Any]:
     from trimesh.exchange.stl import load_stl_ascii
 
-    if b"endsolid" not in read_part(file, -1000).lower().replace(b" ", b""):
+    if b"endsolid" not in text_tail(file).lower().replace(b" ", b""):
         raise damaged('it does not end with "endsolid"')
     text = plain_lines(read_text(file)).lower().replace("end solid", "endsolid")
     # Normals are not needed, and trimesh prints a traceback for one that is spelt "-1.#IND".

@@ -19,8 +19,8 @@ _GREY = 128
 class Surface:
     """A mesh as its file gives it, with textures named but not yet read.
 
-    ``uv`` is (n, 2) with v up. Each of ``textures`` is a picture (a path, pixels, or None if it
-    is missing) and the vertices that it covers.
+    ``uv`` is (n, 2) with v up. Each of ``textures`` is a picture (a path, pixels, None if it
+    is missing, or the error to raise) and the vertices that it covers.
     """
 
     vertices: NDArray[Any]
@@ -134,6 +134,8 @@ def vertex_colors(file: Path, surface: Surface, color: Color) -> NDArray[Any] | 
             key = source if isinstance(source, Path) else id(source)
             uses.setdefault(key, [source]).append(covered)
         for source, *regions in uses.values():
+            if isinstance(source, ValueError):
+                raise source
             picture = load_picture(source)
             rgb = np.full(surface.vertices.shape, _GREY, np.uint8) if rgb is None else rgb
             for covered in regions:

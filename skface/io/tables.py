@@ -23,8 +23,8 @@ MAX_TEXT_BYTES = 64 * 2**20
 # A little more than a spreadsheet can hold.
 MAX_LINES = 1_100_000
 MAX_CELLS = 10_000_000
-# The separator and the header are chosen from this many rows.
-_HEAD_ROWS = 60
+# The separator and the header are chosen from this many rows and columns.
+_HEAD_ROWS, _HEAD_COLUMNS = 60, 500
 _SEPARATORS = "\t;,"
 _EMPTY = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null"})
 _PLAIN = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?")
@@ -153,7 +153,7 @@ class Table:
 
     def numbers(self, name: str) -> NDArray[np.float64]:
         """Give a column as an array of shape (n,), NaN where a cell is empty or says "n/a"."""
-        values = np.full(len(self), np.nan)
+        values = [math.nan] * len(self)
         for row, cell in enumerate(map(_tidy, self.text(name))):
             if cell.casefold() in _EMPTY:
                 continue
@@ -170,7 +170,7 @@ class Table:
                     "with decimal points."
                 )
             values[row] = value
-        return values
+        return np.array(values)
 
     def _is_decimal_mark(self, mark: str) -> bool:
         if self._decimal_marks:
@@ -220,7 +220,7 @@ def _split(text: str, separator: str, source: str, strict: bool) -> Iterator[Row
     line = 1
     try:
         for cells in reader:
-            if any(map(str.strip, cells)) and not _FENCE.fullmatch(separator.join(cells)):
+            if (joined := "".join(cells).strip()) and not _FENCE.fullmatch(joined):
                 yield line, list(map(_unguarded, cells))
             line = reader.line_num + 1
     except csv.Error as error:
@@ -231,7 +231,10 @@ def _split(text: str, separator: str, source: str, strict: bool) -> Iterator[Row
 
 
 def _width(cells: list[str]) -> int:
-    return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
+    width = len(cells)
+    while width and not cells[width - 1]:
+        width -= 1
+    return width
 
 
 def _find_header(head: list[Row], expected: set[str]) -> tuple[tuple[int, int], int]:
@@ -240,6 +243,7 @@ def _find_header(head: list[Row], expected: set[str]) -> tuple[tuple[int, int], 
     It is the row with the most expected names, then the first that is as wide as most and holds
     no number.
     """
+    head = [(line, cells[:_HEAD_COLUMNS]) for line, cells in head]
     usual = statistics.median_high(_width(cells) for _, cells in head)
     ranks = [
         (
@@ -258,8 +262,10 @@ def _numbered(rows: list[Row]) -> list[str]:
     return [str(index) for index in range(max(_width(cells) for _, cells in rows))]
 
 
-def parse_table(text: str, source: str, expect: Iterable[str] = (), header: bool = True) -> Table:
-    """Make a :class:`Table` of text; see :func:`read_table`."""
+def parse_table(
+    text: str, source: str, expect: Iterable[str] = (), header: bool = True, whole: bool = False
+) -> Table:
+    """Make a :class:`Table` of text; ``whole`` refuses a last row that is short and unfinished."""
     if "\0" in text:
         raise ValueError(f'{source} is not UTF-8 text. From a spreadsheet, save it as "CSV UTF-8".')
     if max(map(text.count, "\r\n")) > MAX_LINES or max(map(text.count, _SEPARATORS)) > MAX_CELLS:
@@ -282,6 +288,11 @@ def parse_table(text: str, source: str, expect: Iterable[str] = (), header: bool
     rows = list(_split(text, separator, source, True))[at:]
     if not rows:
         raise ValueError(f"{source} is empty.")
+    *sizes, last = (len(cells) for _, cells in rows[-20:])
+    if whole and last < min(sizes, default=0) and not text.endswith(("\n", "`")):
+        raise ValueError(
+            f"{source}, line {rows[-1][0]}: the row is cut short; copy the file again."
+        )
     first = rows.pop(0)[1] if header else _numbered(rows)
     names = tuple(first[: _width(first)])
     if len(names) * len(rows) > MAX_CELLS:
@@ -293,8 +304,8 @@ def parse_table(text: str, source: str, expect: Iterable[str] = (), header: bool
                 f"{source}, line {line}: {_width(cells)} cells under {len(names)} column names. "
                 f"Put quotes round text or numbers that hold {separator!r}, or name the column."
             )
-    padded = [(cells + [""] * len(names))[: len(names)] for _, cells in rows]
-    return Table(source, names, padded, [line for line, _ in rows], separator)
+        cells[len(names) :] = [""] * (len(names) - len(cells))
+    return Table(source, names, [cells for _, cells in rows], [line for line, _ in rows], separator)
 
 
 def read_table(path: str | os.PathLike[str], expect: Iterable[str] = ()) -> Table:

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._jit import exact_kernel
-from .limits import damaged
+from .limits import LARGE_TEXT, damaged, read_part
 
 # What came before a token, and whether it is a word; one bit each.
-SPACE, LINE, WORD = 1, 2, 4
+SPACE, LINE, WORD, SLASH, SECOND_SLASH = 1, 2, 4, 8, 16
 
 _POWERS = np.array([float(f"1e{k}") for k in range(310)])
 _HASH_MASK = 2**52 - 1
@@ -39,7 +39,7 @@ def _scan(
         c = text[i]
         gap = gaps[c]
         if gap:
-            mark |= gap
+            mark |= gap + (mark & gap & SLASH)
             i += one
             continue
         if c == 35:  # "#"
@@ -91,7 +91,7 @@ def _scan(
     return count, start  # type: ignore[return-value]
 
 
-def _word(letters: bytes) -> float:
+def word(letters: bytes) -> float:
     """Give the value that stands for a word, in either case, among the tokens."""
     code = 0
     for letter in letters:
@@ -100,9 +100,9 @@ def _word(letters: bytes) -> float:
 
 
 _NOT_FINITE = [
-    _word(sign + name)
+    word(sign + name)
     for sign in (b"", b"-", b"+")
-    for name in (b"nan", b"inf", b"infinity", b"nan(ind)", b"1.#qnan", b"1.#ind")
+    for name in b"nan inf infinity nan(ind) 1.#qnan 1.#qnan0 1.#ind 1.#ind00".split()
 ]
 
 
@@ -111,15 +111,25 @@ def _gaps(separators: bytes) -> NDArray[np.uint8]:
     table = np.zeros(256, np.uint8)
     table[list(b" \t\f\v\x1a" + separators)] = SPACE
     table[list(b"\r\n")] = LINE
+    table[ord("/")] *= SLASH
     return table
+
+
+def text_tail(file: Path) -> bytes:
+    """Give the last lines of a text format, having checked that both of its ends are text."""
+    tail = read_part(file, -4000)
+    # A copy that stops early can leave the rest of the file as zeros. One zero ends a C string.
+    if tail.endswith(b"\0\0"):
+        raise damaged("it ends in zero bytes")
+    if b"\0" in read_part(file, 256).removesuffix(b"\0"):
+        raise ValueError("This is not plain text; save the file as ASCII or UTF-8.")
+    return tail
 
 
 def read_text(file: Path) -> bytes:
     """Read the bytes of a text format."""
-    text = file.read_bytes().removeprefix(BOM_UTF8)
-    if b"\0" in text[:256]:
-        raise ValueError("This is not plain text; save the file as ASCII or UTF-8.")
-    return text
+    text_tail(file)
+    return file.read_bytes().removeprefix(BOM_UTF8)
 
 
 def plain_lines(text: bytes) -> str:
@@ -131,7 +141,8 @@ def plain_lines(text: bytes) -> str:
 def check_last_number(text: bytes) -> None:
     """Refuse a text with no count or closing word if it stops within a number.
 
-    This shows where the last line is unfinished and those before it all have one layout.
+    This shows where the last line is unfinished and those before it all have one layout, or
+    all the other numbers have more decimals.
     """
     if text[-1:].isspace():
         return
@@ -143,6 +154,27 @@ def check_last_number(text: bytes) -> None:
     if len(layouts) > 20 and layouts[-21:-1].count(layouts[-2]) == 20:
         usual, last = layouts[-2:]
         if last[:-1] == usual[:-1] and last < usual:
+            raise damaged("its last number is incomplete")
+    if number := re.search(rb"[\s,;]-?\d+\.(\d*)\Z", text[-100:]):
+        *earlier, _ = re.findall(rb"\d\.(\d*)", text[-1000:])
+        sizes = [len(decimals) for decimals in earlier]
+        lacking = min(sizes, default=0) - len(number[1])
+        # A zero at the end of another number shows that all have one count of decimals.
+        fixed = len(set(sizes)) == 1 and any(decimals[1:].endswith(b"0") for decimals in earlier)
+        unrounded = len(sizes) > 20 and min(sizes) > 9
+        if (fixed and len(sizes) > 7 and lacking > 0) or (unrounded and lacking > 2):
+            raise damaged("its last number is incomplete")
+
+
+def check_last_index(file: Path, tail: bytes) -> None:
+    """Refuse a large text if its last number is whole, and a digit shorter than on other lines.
+
+    A small file has too few digits to go by.
+    """
+    ends = re.findall(rb"[ \t/](\d{1,18})(?:\s*[\r\n]|\Z)", tail)
+    if file.stat().st_size > LARGE_TEXT and len(ends) > 20 and re.search(rb"[ \t/]\d+\Z", tail):
+        *earlier, last = map(int, ends)
+        if 0 < 9 * last < min(earlier):
             raise damaged("its last number is incomplete")
 
 

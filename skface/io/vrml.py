@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from .colors import find_referenced
 from .limits import MAX_FACES, MAX_VERTICES, check_count, damaged, read_part
 from .surfaces import Surface, as_indices, merge, per_vertex, transformed, triangulate
-from .tokens import Tokens, read_text
+from .tokens import Tokens, read_text, text_tail
 
 _TOKEN = re.compile(
     rb"""[\s,\[\]]*+(?:
@@ -26,6 +26,8 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE | re.DOTALL,
 )
+# Numbers and opening brackets stand only within a node.
+_UNFINISHED = re.compile(rb"(?:[\[{]|[\s,\[][-+.\d][-+.\deE]*,?)\Z")
 # USE can repeat a branch, and a branch of branches.
 _MOST_NODES, _DEEPEST = 20_000, 100
 _GEOMETRY = (b"IndexedFaceSet", b"PointSet")
@@ -48,13 +50,13 @@ _MOVES = (b"Transform", b"MatrixTransform", b"Translation", b"Rotation", b"Scale
 class _Node:
     kind: bytes
     name: bytes | None = None
-    fields: dict[bytes, list[bytes]] = field(default_factory=dict)
+    fields: dict[bytes, list[bytes | memoryview]] = field(default_factory=dict)
     children: list["_Node"] = field(default_factory=list)
     parsed: dict[bytes, NDArray[np.float64]] = field(default_factory=dict)
 
     def text(self, *names: bytes) -> bytes:
         """Give the first value of the first of these fields that has one."""
-        return next((self.fields[name][0] for name in names if self.fields.get(name)), b"")
+        return bytes(next((self.fields[name][0] for name in names if self.fields.get(name)), b""))
 
     def rows(self, name: bytes, width: int) -> NDArray[np.float64]:
         """Give a field's numbers, ``width`` to a row."""
@@ -77,7 +79,9 @@ def read_vrml(file: Path) -> Surface:
     version = re.search(rb"#\s*VRML\s+V([12])\.", read_part(file, 64), re.IGNORECASE)
     if version is None:
         raise damaged('it does not begin with "#VRML V1.0" or "#VRML V2.0"')
-    if b"}" not in read_part(file, -(2**16)):
+    # The tail may begin within a comment.
+    tail = re.sub(rb"#.*", b"", b"#" + text_tail(file)).rstrip()
+    if b"}" not in read_part(file, -(2**16)) or _UNFINISHED.search(tail[-100:]):
         raise damaged("a node is not closed")
     root = _parse(read_text(file))
     shapes = list(_shapes(root, {"matrix": np.eye(4)}, version[1] == b"1", [0], 0))
@@ -91,10 +95,12 @@ def _parse(text: bytes) -> _Node:
     stack = [_Node(b"Separator")]
     defined: dict[bytes | None, _Node] = {}
     name: bytes | None = None
-    values: list[bytes] = []
+    values: list[bytes | memoryview] = []
     for token in _TOKEN.finditer(text):
         kind = token.lastgroup
-        if kind in ("numbers", "string") or (kind == "word" and token[kind].isupper()):
+        if kind == "numbers":
+            values.append(memoryview(text)[token.start(kind) : token.end(kind)])
+        elif kind == "string" or (kind == "word" and token[kind].isupper()):
             values.append(token[kind])
         elif kind == "word" and token[kind].lower() in (b"nan", b"inf"):
             raise damaged("a number is NaN or infinite")

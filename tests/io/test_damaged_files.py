@@ -12,9 +12,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from scipy.io import savemat
 
-from skface.io import read_image, read_normal_map, read_scan, write_image, write_scan
+from skface.io import (
+    read_image,
+    read_landmarks,
+    read_normal_map,
+    read_scan,
+    write_image,
+    write_scan,
+)
 from skface.io.limits import MAX_PIXELS, MAX_VERTICES
 from skface.io.tokens import Tokens
 from tests.io.scan_writers import FORMATS, dome, write
@@ -49,7 +57,7 @@ def test_only_numbers_parse(text):
         assert Tokens(text.encode()).numbers()[0] == pytest.approx(expected, rel=1e-15)
 
 
-# A list of points, cut at the end of a line, is a shorter list; so is an OBJ file.
+# A list of points, cut at the end of a line, is a shorter list. OBJ has tests of its own.
 @pytest.mark.parametrize("kind", [kind for kind in FORMATS if kind[:3] not in ("xyz", "obj")])
 def test_a_cut_scan_is_refused(tmp_path, kind):
     path = write(kind, tmp_path, SCAN)
@@ -58,30 +66,6 @@ def test_a_cut_scan_is_refused(tmp_path, kind):
         path.write_bytes(whole[:length])
         with pytest.raises(ValueError, match=f"^{path.name}: "):
             read_scan(path, units="mm")
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "v 1 2 3\nv 4 5",
-        "v 1 2 3\nv 4 5 6\nvt 0 0\n",
-        "v 1 2 3\nf 1 1 1\nf 1 1",
-        "v 1 2 3\nvt 0 0\nf 1/1 1/1 1/1\nf 1/1 1/1 1",
-        "# Faces: 2\nv 1 2 3\nf 1 1 1",
-        "v 1 2 3\nf 1 1 2\n",
-        "v 1 2 3\nf 1 0 1\n",
-        "v 1 2 3\nf 1 1 -2\nv 4 5 6\n",
-        "v 1 2 3\nf 1 1\nf 1 1 1\n",
-        "v 1 2 3\nv 4 five 6\nf 1 1 1\n",
-        "v 1 2 3\nvt 0 0\nf 1/1 1/1 1/2\n",
-        "v 1 2 3\nv 4 5 6",
-        "v 1.00 2.00 3.00\n" * 30 + "f 1 2 3",
-    ],
-)
-def test_a_cut_obj_is_refused(tmp_path, text):
-    (tmp_path / "a.obj").write_text("mtllib a.mtl\n" + text)
-    with pytest.raises(ValueError, match="export"):
-        read_scan(tmp_path / "a.obj", units="mm")
 
 
 @pytest.mark.parametrize("suffix", ["png", "jpg", "tif", "exr", "pfm", "ppm"])
@@ -93,6 +77,81 @@ def test_a_cut_picture_is_refused(tmp_path, suffix):
         path.write_bytes(whole[:length])
         with pytest.raises(ValueError, match="cut short"):
             read_image(path)
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_a_scan_or_companion_that_ends_in_zeros_is_refused(tmp_path, kind):
+    path = write(kind, tmp_path, dome(8.0))
+    for file in [path, *tmp_path.glob("*.bin"), *tmp_path.glob("*.png")]:
+        whole = file.read_bytes()
+        if len(whole) > 1024:
+            # An odd length is not the end of a row.
+            file.write_bytes(whole[: len(whole) // 96 * 48 + 23].ljust(len(whole), b"\0"))
+            with pytest.raises(ValueError, match="cut short"):
+                read_scan(path, units="mm")
+            file.write_bytes(whole)
+    assert len(read_scan(path, units="mm").vertices) > 100
+
+
+def save_picture(path, pixels):
+    if path.suffix == ".npy":
+        np.save(path, pixels)
+    elif path.suffix == ".mat":
+        savemat(path, {"n": pixels}, do_compression=path.stem == "packed")
+    elif path.stem == "pillow":
+        Image.fromarray(pixels).save(path, lossless=True)
+    else:
+        write_image(path, pixels / 255 if path.suffix in (".exr", ".pfm") else pixels)
+
+
+PICTURES = ["a.png", "a.jpg", "a.tif", "a.exr", "a.pfm", "a.ppm", "a.bmp", "a.npy", "a.mat"]
+PICTURES += ["packed.mat", "pillow.tif", "pillow.tga", "pillow.webp"]
+
+
+@pytest.mark.parametrize("name", PICTURES)
+def test_a_picture_that_ends_in_zeros_is_refused(tmp_path, name):
+    save_picture(path := tmp_path / name, NOISE)
+    whole = path.read_bytes()
+    path.write_bytes(whole[: len(whole) * 3 // 5 + 7].ljust(len(whole), b"\0"))
+    with pytest.raises(ValueError, match="cut short"):
+        read_image(path)
+
+
+@pytest.mark.parametrize("name", [name for name in PICTURES if name != "a.jpg"])
+def test_a_black_background_is_no_cut(tmp_path, name):
+    y, x = np.mgrid[:64, :61]
+    for kept in (y < 40, y > 20, x < 30, x + 2 * y < 90, np.hypot(x - 30, y - 20) < 30, y < 0):
+        save_picture(path := tmp_path / name, NOISE[:, :61] * kept[..., None])
+        np.testing.assert_array_equal(read_image(path)[..., 0] > 0, kept)
+
+
+def test_points_padded_with_rows_of_zeros_are_no_cut(tmp_path):
+    points = np.random.default_rng(0).normal(size=(200, 3))
+    np.save(tmp_path / "a.npy", np.vstack([points, np.zeros((56, 3))]))
+    np.testing.assert_array_equal(read_scan(tmp_path / "a.npy", units="mm").vertices, points)
+
+
+def test_an_ascii_ply_cut_within_its_last_index_is_refused(tmp_path):
+    path = write("ply ascii", tmp_path, dome(8.0))
+    path.write_bytes(path.read_bytes().rstrip()[:-1])
+    with pytest.raises(ValueError, match="last index is incomplete"):
+        read_scan(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "name,x,y,z\na,1,2,3\nb,4,5,6\nc"),
+        ("a.csv", "a_x,a_y,a_z,b_x,b_y,b_z\n1,2,3"),
+        ("a.csv", "x,y,z\n" + "1.250,2.125,3.375\n" * 3 + "1.250,2.125,3.3"),
+        ("a.lm3", "3\n" + "a\n1.250 2.125 3.375\n" * 2 + "b\n1.250 2.125 3.37"),
+        ("a.fcsv", "# CoordinateSystem = LPS\n1,1,2,3,0,0,0,1,1,1,0,a,,\n2,1,2,3"),
+    ],
+)
+def test_landmarks_cut_within_a_line_are_refused(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(ValueError, match="cut short"):
+        read_landmarks(tmp_path / name)
 
 
 def png(side):
@@ -174,6 +233,7 @@ LIARS = [
     ("a.bnt", struct.pack("<HHdHI", 5000, 5000, 0, 0, 125_000_000), "damaged"),
     ("a.abs", abs_header(10**6) + b"1 1", "limit"),
     ("a.abs", abs_header(5000) + b"1 1", "damaged"),
+    ("a.abs.gz", gzip.compress(abs_header(2000) + bytes(2**21))[:-4] + b"\xff" * 4, "no end"),
     ("a.abs.gz", gzip.compress(abs_header(9)) + gzip.compress(b"0 " * 2**20) * 500, "more than"),
     ("a.abs.gz", gzip.compress(abs_header(5000)) + gzip.compress(b" " * 2**21) * 500, "more than"),
     ("a.wrl", doubling_vrml(), "limit"),
@@ -195,10 +255,12 @@ def test_a_lying_header_is_refused_before_anything_of_its_size_is_made(
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("name", ["a.ply", "a.abs", "a.abs.gz"])
+@pytest.mark.parametrize("name", ["a.ply", "a.abs", "a.abs.gz", "a.pts", "a.obj"])
 def test_a_late_cut_in_a_large_text_is_found_without_parsing(tmp_path, name):
     head = ply(2050**2, form="ascii") if name == "a.ply" else abs_header(1800)
-    text = head + b"1.5 2.5 3.5\n" * 4_000_000
+    text = (b"5000000\n" if name == "a.pts" else head) + b"1.5 2.5 3.5\n" * 4_000_000
+    if name == "a.obj":
+        text = b"v 1 2 3\n" * 2000 + b"f 1000 1001 1002\n" * 3_000_000 + b"f 1000 1001 100"
     (tmp_path / name).write_bytes(gzip.compress(text, 1) if name.endswith("gz") else text)
     tracemalloc.start()
     try:

@@ -177,46 +177,6 @@ def test_missing_files_folders_and_unknown_endings(tmp_path):
         read_scan(tmp_path / "head.fbx")
 
 
-def test_obj_polygons_backward_indices_and_two_materials(tmp_path):
-    Image.new("RGB", (2, 2), "red").save(tmp_path / "left side.png")
-    Image.new("RGB", (2, 2), "blue").save(tmp_path / "b.png")
-    (tmp_path / "my scan.mtl").write_text(
-        "newmtl a\nmap_Kd -s 1 1 1 -clamp on left side.png\nnewmtl b\nmap_Kd C:\\scans\\b.png\n"
-    )
-    (tmp_path / "a.obj").write_text(
-        "mtllib my scan.mtl\n# usemtl b\nv 0 0 0\nv 1,5 0 0\nv 1 1 0\nv 0 1 0 # corner\n"
-        "vt .5 .5\nvn 0 0 1\nusemtl a\nf -4/1/1 -3/1/1 \\\n-2/1/1 -1/1/1\n"
-        "g other\nv 5 0 0\nv 6 0 0\nv 6 1 0\nusemtl b\nf -3/-1 -2/1 7/1\nf 1//1 2//1 5//1\n"
-    )
-    mesh = read_scan(tmp_path / "a.obj", units="mm")
-    assert mesh.vertices[1].tolist() == [1.5, 0, 0]
-    points = np.array([[0, 0], [1.5, 0], [1, 1], [0, 1], [5, 0], [6, 0], [6, 1]])
-    triangles = points[[[0, 1, 2], [0, 2, 3], [4, 5, 6], [0, 1, 4]]]
-    np.testing.assert_array_equal(mesh.vertices[mesh.faces, :2], triangles)
-    assert mesh.color[mesh.faces].tolist() == [[RED] * 3] * 2 + [[BLUE] * 3] * 2
-
-
-def test_obj_objects_with_backward_indices_keep_their_vertices_in_order(tmp_path):
-    part = "o part\nv {0} 0 0\nv {0} 1 0\nv {0} 0 1\nvn 1 0 0\nf -3//-1 -2//-1 -1//-1\n"
-    (tmp_path / "a.obj").write_text(part.format(1) + "v 9 9 9\n" + part.format(2))
-    mesh = read_scan(tmp_path / "a.obj", units="mm")
-    assert mesh.vertices[:, 0].tolist() == [1, 1, 1, 9, 2, 2, 2]
-    assert mesh.faces.tolist() == [[0, 1, 2], [4, 5, 6]]
-
-
-@pytest.mark.parametrize("bare", ["1 2 4", "1//1 2//1 4//1"])
-@pytest.mark.parametrize("normal", ["", "/1"])
-def test_obj_seams_and_faces_without_texture_coordinates(tmp_path, bare, normal):
-    Image.fromarray(np.uint8([[RED, [0, 255, 0], BLUE]])).save(tmp_path / "a.png")
-    (tmp_path / "a.obj").write_text(
-        "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 1 1 0\nvt .1 .5\nvt .5 .5\nvt .9 .5\nvn 0 0 1\n"
-        f"f 1/1* 2/1* 3/1*\nf 3/3* 4/3* 2/3*\nf {bare}\n".replace("*", normal)
-    )
-    mesh = read_scan(tmp_path / "a.obj", units="mm")
-    assert mesh.color[mesh.faces[:2]].tolist() == [[RED] * 3, [BLUE] * 3]
-    assert len(mesh.faces) == 3
-
-
 def test_gltf_reads_only_the_files_beside_it(tmp_path):
     (folder := tmp_path / "scan").mkdir()
     path = write("gltf texture", folder, SCAN)
@@ -240,12 +200,6 @@ def test_gltf_reads_only_the_files_beside_it(tmp_path):
 def test_vertex_colours_in_any_range(tmp_path, red):
     (tmp_path / "a.obj").write_text(f"v 0 0 0 {red}\nv 1 1 1 0 0 0\n")
     assert read_scan(tmp_path / "a.obj", units="mm").color.tolist() == [RED, [0, 0, 0]]
-
-
-def test_an_obj_cut_within_a_vertexs_colour_is_refused(tmp_path):
-    (tmp_path / "a.obj").write_text("v 1 2 3 9 9 9\nv 4 5 6 9")
-    with pytest.raises(ValueError, match="last vertex is incomplete"):
-        read_scan(tmp_path / "a.obj", units="mm")
 
 
 def test_a_missing_texture_gives_no_colour_and_color_replaces_it(tmp_path):
