@@ -16,13 +16,13 @@ from .._jit import kernel_input
 from ..texture.batches import map_batches
 from ..texture.packs import ImageError, Pack
 from ..texture.patterns import pattern_counter
-from ..texture.sphere import to_planes
 from .filling import fill_pits
 from .filters import Plan, plan_scale
-from .frames import LEVEL_TILT, turn_to_mean
-from .inputs import bounding_box, millimetres, one_column
+from .frames import LEVEL_TILT, project
+from .inputs import millimetres, one_column
 from .levels import first_level, next_level, whole_images
 from .moments import N_SUMS, STATISTICS, pool_windows, summarize_sums
+from .stacks import solid_stacks
 
 PIXEL_SCALES = (0.5, 1.0, 2.0, 2.8, 4.0, 8.0)
 MM_SCALES = (0.1, 0.14, 0.2, 0.4)
@@ -30,8 +30,6 @@ MAX_SCALES = 64
 _N_PATTERNS = 10
 # The scales of the surface with its pits filled, as shares of the largest.
 _FILLED = (0.25, 0.5)
-# The tangents of so many pixels stay in the cache.
-_STACK_PIXELS = 2**17
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,33 +76,44 @@ def _patterns(curvature: NDArray, plan: Plan) -> NDArray[np.float64]:
 
 
 def _describe(
-    normals: NDArray, corners: NDArray, shape: tuple[int, int], sigmas: Sequence[float], holes: bool
+    normals: NDArray,
+    poles: NDArray | None,
+    corners: NDArray,
+    shape: tuple[int, int],
+    sigmas: Sequence[float],
 ) -> NDArray[np.float64]:
-    """Describe windows, at even corners (image, row, column), of a stack of level maps."""
+    """Describe windows, at even corners (image, row, column), of maps turned to their poles."""
     plans = [plan_scale(sigma, shape) for sigma in sigmas]
     if plans[0] is None:
         raise ImageError(
             f"A surface of {shape[0]} x {shape[1]} pixels is too small for the finest scale, of "
             f"{sigmas[0]:.3g} pixels; pass a larger map or finer scales."
         )
-    tangents = to_planes(normals.reshape(-1, 3)).reshape(2, *normals.shape[:3])
-    levels, own = (
-        [tangents, first_level(tangents, corners, shape, holes)],
-        whole_images(len(corners)),
-    )
-    sums = np.zeros((len(sigmas) + len(_FILLED), len(corners), N_SUMS), np.float32)
+    levels, own = [project(normals, poles, arc=True)], whole_images(len(corners))
+    sums = np.zeros((len(sigmas) + len(_FILLED), len(corners), N_SUMS))
+
+    def at_depth(depth: int) -> NDArray:
+        if depth and len(levels) == 1:
+            # Scales rise, so the largest array has served: what follows reuses its pages.
+            levels.append(first_level(levels[0], corners, shape))
+            levels[0] = np.empty(0, np.float32)
+        return _at_depth(levels, depth)
+
     for k, plan in enumerate(plans):
         if plan is None:
             continue
-        planes, places = _at_depth(levels, plan.level), own if plan.level else corners
-        curvature = pool_windows(planes, places, plan, sums[k], keep=k == 0)
+        places = own if plan.level else corners
         if k == 0:
-            patterns = _patterns(curvature, plan)
+            patterns = _patterns(
+                pool_windows(at_depth(plan.level), places, plan, sums[k], keep=True), plan
+            )
+        else:
+            pool_windows(at_depth(plan.level), places, plan, sums[k])
 
     # Pits are filled on the level that serves the finer of the scales that follow.
     finer = plan_scale(sigmas[-1] * _FILLED[0], shape)
     depth = max(finer.level, 1) if finer else 1
-    level, reach = _at_depth(levels, depth), sigmas[-1] / 2**depth
+    level, reach = at_depth(depth), sigmas[-1] / 2**depth
     filled = [fill_pits(level, reach)] if finer else []
     for share in _FILLED:
         plan = plan_scale(reach * share, level.shape[2:], filled=True) if finer else None
@@ -121,27 +130,13 @@ def _describe(
 
 
 def _describe_pack(sigmas: Sequence[float], packs: list[Pack]) -> NDArray[np.float64]:
-    images, holes = packs[0].images(), np.isnan(packs[0].data.min())
-    if holes:
-        # Padding must not shift the pyramid's grid.
-        images = [image[bounding_box(~np.isnan(image[..., 0]))] for image in images]
-    by_shape: dict[tuple[int, int], list[int]] = {}
-    for index, image in enumerate(images):
-        by_shape.setdefault((image.shape[0], image.shape[1]), []).append(index)
-    out = np.empty((len(images), _n_features(sigmas)))
-    for shape, members in by_shape.items():
-        count = max(1, _STACK_PIXELS // (shape[0] * shape[1]))
-        for start in range(0, len(members), count):
-            chosen = members[start : start + count]
-            if holes or len(by_shape) > 1:
-                stack = np.stack([images[index] for index in chosen])
-            else:
-                stack = packs[0].data.reshape(-1, *shape, 3)[start : start + count]
-            try:
-                level, corners = turn_to_mean(stack), whole_images(len(chosen))
-                out[chosen] = _describe(level, corners, shape, sigmas, holes)
-            except ImageError as error:
-                raise ImageError(str(error), chosen[error.index]) from None
+    out = np.empty((len(packs[0].shapes), _n_features(sigmas)))
+    for members, stack, sums in solid_stacks(packs[0]):
+        try:
+            corners, shape = whole_images(len(members)), stack.shape[1:3]
+            out[members] = _describe(stack, sums[:, :3], corners, shape, sigmas)
+        except ImageError as error:
+            raise ImageError(str(error), members[error.index]) from None
     return out
 
 
@@ -155,7 +150,7 @@ def _describe_windows(sigmas: Sequence[float], windows: Windows) -> NDArray[np.f
     out = np.empty((len(windows), _n_features(sigmas)))
     if shared.any():
         corners = kernel_input(np.pad(windows.corners[shared], ((0, 0), (1, 0))), np.int64)
-        out[shared] = _describe(windows.normals[None], corners, shape, sigmas, holes=False)
+        out[shared] = _describe(windows.normals[None], None, corners, shape, sigmas)
     if not shared.all():
         out[~shared] = _describe_pack(sigmas, [Pack.of(windows.blocks(~shared))])
     return out

@@ -4,75 +4,76 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft
 
 from .._jit import kernel, kernel_input
-from .filters import hold_edges
-from .height import balance, laplacian_gains
+from .lanes import LANES, greater, lesser, singles
+from .poisson import balance, solve_balance
+from .rows import aligned, load, load_row, padded, store, store_row
+from .scale_space import gradient
 
 # Half the length of the chords of each pass, as a share of the longest.
 _PASSES = (1.0, 0.75, 0.5) * 3
 _DIRECTIONS = 8
 # A furrow between two directions lifts the lowest chord by up to this share of the highest.
-_SLACK = np.float32(0.12)
-
-
-@lru_cache(maxsize=4)
-def _gains(rows: int, columns: int) -> NDArray[np.float32]:
-    return kernel_input(0.5 / laplacian_gains((rows, columns)))
+_SLACK = 0.12
 
 
 @lru_cache(maxsize=64)
-def _chords(reach: float, width: int) -> tuple[int, NDArray[np.int64]]:
+def _chords(reach: float, pitch: int) -> tuple[int, NDArray[np.int64]]:
     """Give the margin, and each pass's offsets in a padded image that is read as one row."""
     angles = np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS
     radii = np.maximum(reach * np.array(_PASSES), 1)[:, None]
     down, right = np.rint(radii * np.sin(angles)), np.rint(radii * np.cos(angles))
-    margin = int(right.max())
-    return margin, kernel_input(np.abs(down * (width + 2 * margin) + right), np.int64)
+    return int(right.max()), kernel_input(down * pitch + right, np.int64)
 
 
 @kernel
-def _fill(heights: NDArray, margin: int, chords: NDArray, work: NDArray, out: NDArray) -> None:
-    """Raise each pixel to the middle of the lowest chord across it; give the slopes."""
-    _, rows, columns = heights.shape
-    width, padded = columns + 2 * margin, work[0]
-    first = margin * width + margin
-    size = (rows - 1) * width + columns
-    lowest, highest = work[1, :size], work[2, :size]
-    for window in range(len(heights)):
-        hold_edges(heights[window].reshape(-1), rows, columns, columns, margin, padded)
-        for step in range(len(chords)):
-            for i in range(size):
-                lowest[i], highest[i] = np.inf, -np.inf
-            for k in range(chords.shape[1]):
-                ahead, behind = padded[first + chords[step, k] :], padded[first - chords[step, k] :]
-                for i in range(size):
-                    total, low, high = ahead[i] + behind[i], lowest[i], highest[i]
-                    lowest[i] = total if total < low else low
-                    highest[i] = total if total > high else high
-            centre = padded[first:]
-            for i in range(size):
-                middle = np.float32(0.5) * (lowest[i] - _SLACK * (highest[i] - lowest[i]))
-                held = centre[i]
-                lowest[i] = middle if middle > held else held
-            hold_edges(lowest, rows, columns, width, margin, padded)
-        for k in range(2):
-            # Tangents lean down the slope, and rows run against y.
-            shift = width if k else -1
-            for row in range(rows):
-                at = first + row * width
-                ahead, behind, target = (
-                    padded[at + shift :],
-                    padded[at - shift :],
-                    out[k, window, row],
+def _fill(heights: NDArray, chords: NDArray, work: NDArray, out: NDArray) -> None:
+    """Raise each pixel to the middle of the lowest chord across it; give the slopes.
+
+    ``work`` is two images, written in turns, whose edges are held in a margin all round.
+    """
+    (_, count, rows, columns), (_, tall, pitch) = out.shape, work.shape
+    margin, span, width = (tall - rows) // 2, tall * pitch, heights.shape[2]
+    for window in range(count):
+        for step in range(len(chords) + 1):
+            side = step % 2
+            for row in range(margin, margin + rows):
+                for x in range(0, columns, LANES):
+                    at = (1 - side) * span + row * pitch + LANES + x
+                    if step:
+                        lowest, highest = singles(np.inf), singles(-np.inf)
+                        for k in range(_DIRECTIONS):
+                            chord = chords[step - 1, k]
+                            ends = load(work, at + chord) + load(work, at - chord)
+                            lowest, highest = lesser(ends, lowest), greater(ends, highest)
+                        value = 0.5 * (lowest - _SLACK * (highest - lowest))
+                        value = greater(value, load(work, at))
+                    else:
+                        start = (window * rows + row - margin) * width
+                        value = singles(load_row(heights, start, x, columns, 0))
+                    store(work, at + (2 * side - 1) * span, value)
+                at = side * span + row * pitch
+                store(work, at, singles(work[side, row, LANES]))
+                store(work, at + LANES + columns, singles(work[side, row, LANES + columns - 1]))
+            for k in range(margin):
+                top, bottom = (
+                    side * span + margin * pitch,
+                    side * span + (tall - margin - 1) * pitch,
                 )
-                weight = np.float32(1 if k and (row == 0 or row == rows - 1) else 0.5)
-                for i in range(columns):
-                    target[i] = weight * (ahead[i] - behind[i])
-                if not k:
-                    target[0] *= 2
-                    target[columns - 1] *= 2
+                for x in range(0, pitch, LANES):
+                    store(work, top - (k + 1) * pitch + x, load(work, top + x))
+                    store(work, bottom + (k + 1) * pitch + x, load(work, bottom + x))
+        for row in range(rows):
+            at, start = (
+                len(chords) % 2 * span + (margin + row) * pitch,
+                (window * rows + row) * columns,
+            )
+            for x in range(0, columns, LANES):
+                across, down = gradient(work, at + LANES, pitch, row, x, rows, columns)
+                # Tangents lean down the slope, and rows run against y.
+                store_row(out, start, x, columns, 0 - across)
+                store_row(out, start + count * rows * columns, x, columns, down)
 
 
 def fill_pits(level: NDArray[np.float32], reach: float) -> NDArray[np.float32]:
@@ -81,12 +82,12 @@ def fill_pits(level: NDArray[np.float32], reach: float) -> NDArray[np.float32]:
     Every chord across a pit lies above it, while the one along a furrow lies on its floor. So
     pores go, also those on a wrinkle, and the faintest wrinkles show among dense pores.
     """
-    (x, y, _), (rows, columns) = level, level.shape[2:]
-    spectrum = fft.dctn(balance(y[:, 1:] + y[:, :-1], -x[..., 1:] - x[..., :-1]), axes=(1, 2))
-    spectrum *= _gains(rows, columns)
-    heights = fft.idctn(spectrum, axes=(1, 2), overwrite_x=True)
-    margin, chords = _chords(reach, columns)
-    work = np.empty((3, (rows + 2 * margin) * (columns + 2 * margin)), np.float32)
-    filled = level.copy()
-    _fill(np.ascontiguousarray(heights), margin, chords, work, filled)
+    rows, columns = level.shape[2:]
+    heights = solve_balance(balance(level[:2], fourth_order=False), columns)
+    # The level is chosen so that a chord reaches under 8 pixels: one vector is margin enough.
+    pitch = padded(columns) + 2 * LANES
+    margin, chords = _chords(reach, pitch)
+    filled = np.empty_like(level)
+    filled[2] = level[2]
+    _fill(heights, chords, aligned(2, rows + 2 * margin, pitch), filled)
     return filled

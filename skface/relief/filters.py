@@ -3,8 +3,6 @@
 The fine scales, which are most of the work, never reach past a window's edge. A window cut from
 a filtered face therefore equals the filtered window. Coarse scales would lose too much of a
 window that way, so they run on its own small pyramid, with the edges held.
-
-An image is filtered as one long row: what spills over an edge is never read.
 """
 
 from functools import lru_cache
@@ -15,24 +13,13 @@ from numpy.typing import NDArray
 from scipy.optimize import brentq
 
 from .._jit import inline, kernel_input
+from .lanes import LANES, singles
+from .rows import clamp, load, load_row, prefetch, store
 
 # A level of the pyramid serves a scale that leaves at least this much blur to do, in its pixels.
 _LEAST_BLUR = 0.85
 _LEAST_SIDE = 4
-_CHUNK = 2048
-# The rows of the buffer that `filter_image` fills, each for both tangents.
-SMOOTH, BY_COLUMN, BY_ROW, _SOURCE, _BETWEEN = range(5)
-BUFFER_ROWS = 5
-# Each pass's source, taps and target.
-_PASSES = np.array(
-    [
-        [_SOURCE, 0, _BETWEEN],
-        [_BETWEEN, 2, SMOOTH],
-        [_BETWEEN, 3, BY_COLUMN],
-        [_SOURCE, 1, _BETWEEN],
-        [_BETWEEN, 2, BY_ROW],
-    ]
-)
+BUFFER_PLANES = 10
 
 
 class Plan(NamedTuple):
@@ -83,41 +70,52 @@ def plan_scale(sigma: float, shape: tuple[int, int], filled: bool = False) -> Pl
 
 
 @inline
-def hold_edges(
-    image: NDArray, rows: int, columns: int, stride: int, margin: int, out: NDArray
+def filter_rows(
+    planes: NDArray, image: int, top: int, stop: int, taps: NDArray, margin: int, buffer: NDArray
 ) -> None:
-    """Copy an image whose rows lie ``stride`` apart, and repeat its edges into a margin."""
-    width = columns + 2 * margin
-    for row in range(rows + 2 * margin):
-        source = np.uint64(min(max(row - margin, 0), rows - 1) * stride)
-        target = np.uint64(row * width + margin)
-        for i in range(np.uint64(columns)):
-            out[target + i] = image[source + i]
-        left, right = image[source], image[source + np.uint64(columns - 1)]
-        for i in range(np.uint64(margin)):
-            out[target - np.uint64(1) - i] = left
-            out[target + np.uint64(columns) + i] = right
+    """Filter a strip of both tangents; the response at a pixel is of the taps that start there.
 
-
-@inline
-def filter_image(planes: NDArray, image: int, taps: NDArray, margin: int, buffer: NDArray) -> None:
-    """Filter both tangents of an image; the response at a pixel is of the taps that start there."""
-    _, _, rows, columns = planes.shape
-    width, reach = columns + 2 * margin, taps.shape[1] - 1
-    for plane in range(2):
-        pixels = planes[plane, image].reshape(-1)
-        hold_edges(pixels, rows, columns, columns, margin, buffer[_SOURCE, plane])
-        for step in range(len(_PASSES)):
-            source, out = buffer[_PASSES[step, 0], plane], buffer[_PASSES[step, 2], plane]
-            weights, down = taps[_PASSES[step, 1]], _PASSES[step, 1] < 2
-            stride, size = width if down else 1, len(out) - reach * (width if down else width + 1)
-            for start in range(0, size, _CHUNK):
-                total = out[start : min(start + _CHUNK, size)]
-                part, weight = source[start:], weights[0]
-                for i in range(len(total)):
-                    total[i] = weight * part[i]
-                for k in range(1, reach, 2):
-                    near, far = source[start + k * stride :], source[start + (k + 1) * stride :]
-                    weight, other = weights[k], weights[k + 1]
-                    for i in range(len(total)):
-                        total[i] += weight * near[i] + other * far[i]
+    ``buffer`` is (`BUFFER_PLANES`, rows, a padded row and two more vectors). Its first planes get
+    u and v, then their derivatives by column, then those by row.
+    """
+    _, count, rows, columns = planes.shape
+    pitch, span = buffer.shape[2], buffer.shape[1] * buffer.shape[2]
+    for row in range(top, stop):
+        for x in range(0, columns, LANES):
+            u = v = uy = vy = singles(0)
+            for k in range(taps.shape[1]):
+                start = (image * rows + clamp(row + k - margin, rows)) * columns
+                first = load_row(planes, start, x, columns, 0)
+                second = load_row(planes, start + count * rows * columns, x, columns, 0)
+                u, v = u + taps[0, k] * first, v + taps[0, k] * second
+                uy, vy = uy + taps[1, k] * first, vy + taps[1, k] * second
+            at = 6 * span + (row - top) * pitch + LANES + x
+            store(buffer, at, u)
+            store(buffer, at + span, v)
+            store(buffer, at + 2 * span, uy)
+            store(buffer, at + 3 * span, vy)
+    for k in range(6, BUFFER_PLANES if margin else 0):
+        for row in range(stop - top):
+            at = k * span + row * pitch
+            store(buffer, at, singles(buffer[k, row, LANES]))
+            store(buffer, at + LANES + columns, singles(buffer[k, row, LANES + columns - 1]))
+    for row in range(stop - top):
+        ahead = (image * rows + stop + row + taps.shape[1] - 1 - margin) * columns - row * pitch
+        for x in range(row * pitch, row * pitch + columns, LANES):
+            # The next strip comes from memory in the meantime.
+            prefetch(planes, ahead + x)
+            prefetch(planes, ahead + x + count * rows * columns)
+            u = v = ux = vx = uy = vy = singles(0)
+            for k in range(taps.shape[1]):
+                at, smooth, slope = 6 * span + x + LANES - margin + k, taps[2, k], taps[3, k]
+                first, second = load(buffer, at), load(buffer, at + span)
+                u, v = u + smooth * first, v + smooth * second
+                ux, vx = ux + slope * first, vx + slope * second
+                uy += smooth * load(buffer, at + 2 * span)
+                vy += smooth * load(buffer, at + 3 * span)
+            store(buffer, x, u)
+            store(buffer, x + span, v)
+            store(buffer, x + 2 * span, ux)
+            store(buffer, x + 3 * span, vx)
+            store(buffer, x + 4 * span, uy)
+            store(buffer, x + 5 * span, vy)

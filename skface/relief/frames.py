@@ -6,50 +6,79 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
+from .._jit import kernel, kernel_input
 from .._params import one_of
+from ..texture._sphere_kernels import _arc_over_sine
 from .inputs import load_surface, positive
+from .lanes import LANES, greater, lane_numbers, magnitude, root, singles, total, where
+from .rows import clamp, load_triples, store_channels, store_row
 
 SPACES = ("auto", "tangent", "object")
 # Within this angle of z, the logarithm at z shortens no step by more than 0.2%.
 LEVEL_TILT = 0.1
-_STRIP_PIXELS = 2**16
+# Slopes are held below 10: at the horizon a normal says nothing of height.
+LEAST_Z = 0.1
 _EYE, _ABOUT_Z = np.eye(3), np.array([[-1.0], [-1.0], [1.0]])
 
 
+@kernel
+def _turn(
+    normals: NDArray,
+    rotations: NDArray,
+    cell: int,
+    top: int,
+    left: int,
+    ends: NDArray,
+    out: NDArray,
+) -> None:
+    """Turn a stack by rotations (n, h, w, 9), interpolated; ``ends`` is scratch (2, 9)."""
+    (count, rows, columns, _), (_, down, across, _) = normals.shape, rotations.shape
+    for line in range(count * rows):
+        image, place = line // rows, (line % rows + top + 0.5) / cell - 0.5
+        above = clamp(int(place), down)
+        below, lower = clamp(above + 1, down), place - above if place > 0 else 0.0
+        first = 0
+        while first < columns:
+            # The pixels from one cell's centre to the next's.
+            before = clamp((2 * (first + left) + 1 - cell) // (2 * cell), across)
+            after = clamp(before + 1, across)
+            stop = clamp(
+                after * cell + cell // 2 - left if after > before else columns, columns + 1
+            )
+            for k in range(9):
+                a, b = rotations[image, above, before, k], rotations[image, above, after, k]
+                a += lower * (rotations[image, below, before, k] - a)
+                b += lower * (rotations[image, below, after, k] - b)
+                ends[0, k], ends[1, k] = a, b - a
+            for column in range(first, stop, LANES):
+                x, y, z = load_triples(normals, line * columns, column, stop)
+                share = lane_numbers() + (column + left + 0.5 - (before + 0.5) * cell)
+                share = greater(share * (1 / cell), 0)
+                u = v = w = share
+                for k in range(0, 9, 3):
+                    turned = x * ends[0, k] + y * ends[0, k + 1] + z * ends[0, k + 2]
+                    turned += share * (x * ends[1, k] + y * ends[1, k + 1] + z * ends[1, k + 2])
+                    u, v, w = v, w, turned
+                gain = 1 / root(u * u + v * v + w * w)
+                store_channels(out, line * columns, column, stop, (u * gain, v * gain, w * gain))
+            first = stop
+
+
 class FrameField(NamedTuple):
-    """Rotations (h, w, 3, 3), whose rows are the local axes, at the centres of square cells."""
+    """Rotations (..., h, w, 3, 3), whose rows are the local axes, at the centres of cells."""
 
     rotations: NDArray[np.float32]
     cell: int
 
     def apply(self, normals: NDArray, top: int = 0, left: int = 0) -> NDArray[np.float32]:
-        """Turn a part of the map, whose first pixel is at (top, left), into these frames."""
-        height, width = normals.shape[:2]
-        out = np.empty((height, width, 3), np.float32)
-        before, after, share = self._between(left, width, 1)
-        strip = max(1, _STRIP_PIXELS // width)
-        for start in range(0, height, strip):
-            part = normals[start : start + strip]
-            above, below, down = self._between(top + start, len(part), 0)
-            lines = self.rotations[above[0] : below[-1] + 1].reshape(-1, self.rotations.shape[1], 9)
-            lines = lines.transpose(2, 0, 1)
-            lines = lines[..., before] * (1 - share) + lines[..., after] * share
-            eye = np.eye(lines.shape[1], dtype=np.float32)
-            weights = eye[above - above[0]] * (1 - down[:, None])
-            weights += eye[below - above[0]] * down[:, None]
-            axes = (weights @ np.ascontiguousarray(lines)).reshape(3, 3, len(part), width)
-            turned = np.einsum("ijrc,jrc->irc", axes, np.ascontiguousarray(part.transpose(2, 0, 1)))
-            length = np.sqrt(np.einsum("irc,irc->rc", turned, turned))
-            length[length == 0] = np.nan
-            for k in range(3):
-                np.divide(turned[k], length, out=out[start : start + strip, :, k])
-        return out
-
-    def _between(self, first: int, count: int, axis: int) -> tuple[NDArray, NDArray, NDArray]:
-        last = self.rotations.shape[axis] - 1
-        place = np.clip((np.arange(first, first + count) + 0.5) / self.cell - 0.5, 0, last)
-        before = place.astype(np.intp)
-        return before, np.minimum(before + 1, last), (place - before).astype(np.float32)
+        """Turn a part of each map, whose first pixel is at (top, left), into these frames."""
+        stack = kernel_input(normals).reshape(-1, *normals.shape[-3:])
+        rotations = kernel_input(self.rotations).reshape(
+            len(stack), *self.rotations.shape[-4:-2], 9
+        )
+        out = np.empty(stack.shape, np.float32)
+        _turn(stack, rotations, self.cell, int(top), int(left), np.empty((2, 9), np.float32), out)
+        return out.reshape(normals.shape)
 
 
 def _unit(vectors: NDArray, fallback: ArrayLike = (0, 0, 1)) -> NDArray:
@@ -65,35 +94,71 @@ def shortest_turns(poles: NDArray) -> NDArray:
     return (half_turn * _ABOUT_Z).astype(np.float32)
 
 
-def sum_normals(normals: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Sum a stack (n, H, W, 3) over each map's surface."""
-    ones = np.ones(normals.shape[1], np.float32)
-    rows = normals.reshape(*normals.shape[:2], -1)
-    sums = ones @ rows
-    for index in np.flatnonzero(np.isnan(sums[:, ::3].sum(axis=1))):
-        sums[index] = ones @ np.where(np.isnan(rows[index]), np.float32(0), rows[index])
-    return sums.reshape(len(normals), -1, 3).sum(axis=1)
+@kernel
+def _sum_cells(stack: NDArray, cell: int, out: NDArray) -> None:
+    count, rows, columns, _ = stack.shape
+    for line in range(count * rows):
+        image, down = line // rows, line % rows // cell
+        for across in range(out.shape[2]):
+            a = b = c = n = singles(0)
+            stop = clamp((across + 1) * cell, columns + 1)
+            for column in range(across * cell, stop, LANES):
+                x, y, z = load_triples(stack, line * columns, column, stop)
+                known = x == x
+                a, b = a + where(known, x, 0), b + where(known, y, 0)
+                c, n = c + where(known, z, 0), n + where(known, 1, 0)
+            out[image, down, across, 0] += total(a)
+            out[image, down, across, 1] += total(b)
+            out[image, down, across, 2] += total(c)
+            out[image, down, across, 3] += total(n)
 
 
-def turn_to_mean(normals: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Turn each map of a stack (n, H, W, 3) as a whole, so that its mean normal is z."""
-    turns = np.ascontiguousarray(shortest_turns(sum_normals(normals)).swapaxes(1, 2))
-    return (normals.reshape(len(normals), -1, 3) @ turns).reshape(normals.shape)
+def cell_sums(stack: NDArray, cell: int) -> NDArray[np.float64]:
+    """Sum a stack (n, H, W, 3) over square cells, the last of which may be partial.
+
+    Gives (n, h, w, 4): the three sums over the pixels that are not NaN, and their number.
+    """
+    out = np.zeros((len(stack), -(-stack.shape[1] // cell), -(-stack.shape[2] // cell), 4))
+    _sum_cells(kernel_input(stack), int(cell), out)
+    return out
 
 
-def cell_sums(image: NDArray, cell: int) -> NDArray:
-    """Sum an image (H, W, ...) over square cells, the last of which may be partial; NaN is 0."""
-    rows = []
-    for top in range(0, len(image), cell):
-        total = image[top : top + cell].sum(axis=0)
-        holes = np.isnan(total)
-        total[holes] = np.nansum(image[top : top + cell, holes], axis=0)
-        rows.append(total)
-    return np.add.reduceat(np.stack(rows), np.arange(0, image.shape[1], cell), axis=1)
+def sum_normals(stack: NDArray[np.float32]) -> NDArray[np.float64]:
+    """Give the `cell_sums` (n, 4) of whole maps."""
+    return cell_sums(stack, max(stack.shape[1:3]))[:, 0, 0]
+
+
+@kernel
+def _project(normals: NDArray, turns: NDArray, arc: bool, out: NDArray) -> None:
+    count, size = len(normals), normals.shape[1] * normals.shape[2]
+    for n in range(count):
+        for at in range(0, size, LANES):
+            x, y, z = load_triples(normals, n * size, at, size)
+            u = x * turns[n, 0, 0] + y * turns[n, 0, 1] + z * turns[n, 0, 2]
+            v = x * turns[n, 1, 0] + y * turns[n, 1, 1] + z * turns[n, 1, 2]
+            w = x * turns[n, 2, 0] + y * turns[n, 2, 1] + z * turns[n, 2, 2]
+            if arc:
+                gain = _arc_over_sine(1 - magnitude(w))
+                gain = where(w < 0, np.pi / root(u * u + v * v) - gain, gain)
+            else:
+                gain = 1 / greater(w, LEAST_Z)
+            store_row(out, n * size, at, size, gain * u)
+            store_row(out, (count + n) * size, at, size, gain * v)
+
+
+def project(stack: NDArray, poles: NDArray | None, arc: bool) -> NDArray[np.float32]:
+    """Turn each map of a stack as a whole, so that its pole is z, and give planes (2, n, H, W).
+
+    They hold the tangents, Log_z, with ``arc``, and else how the height falls along x and y.
+    """
+    turns = np.tile(_EYE, (len(stack), 1, 1)) if poles is None else shortest_turns(poles)
+    out = np.empty((2, *stack.shape[:3]), np.float32)
+    _project(kernel_input(stack), kernel_input(turns), arc, out)
+    return out
 
 
 def _blur(field: NDArray, sigma: float) -> NDArray:
-    return ndimage.gaussian_filter(field, sigma, mode="constant", axes=(0, 1))
+    return ndimage.gaussian_filter(field, sigma, mode="constant", axes=(-3, -2))
 
 
 def _axes(poles: NDArray, right: NDArray) -> NDArray:
@@ -122,11 +187,26 @@ def _unwrapped_frames(normals: NDArray, sums: NDArray, poles: NDArray, cell: int
         flow = across[1:] + across[:-1] - np.complex64(1j) * (upward[:, 1:] + upward[:, :-1])
         vote = flow * flow * (1 / (np.abs(flow) + np.float32(1e-6)))
         line = np.stack([vote.real, vote.imag, np.abs(vote)], axis=-1)
-        line = cell_sums(line, cell // stride)[0]
+        line = cell_sums(line[None], cell // stride)[0, 0, :, :3]
         votes[row, : len(line)] = line
     real, imaginary, total = np.moveaxis(_blur(votes, 4.0), -1, 0)
     twist = 0.5 * np.arctan2(imaginary, real + 0.05 * total)[..., None]
     return _axes(poles, np.cos(twist) * first[..., 0, :] + np.sin(twist) * first[..., 1, :])
+
+
+def _stack_frames(stack: NDArray, sigma: float) -> tuple[FrameField, NDArray[np.bool_]]:
+    """Give the frames of each map's local mean, and tell the maps that are level already."""
+    cell = max(1, int(sigma / 8) * 2)
+    sums = cell_sums(stack, cell)[..., :3]
+    poles = _unit(_blur(sums, min(sigma / cell, max(sums.shape[1:]))))
+    rotations, surface = shortest_turns(poles), sums.any(axis=-1)
+    limits = np.array([np.cos(LEVEL_TILT), -0.1])[:, None, None, None]
+    leaning, away = ((poles[..., 2] < limits) & surface).sum(axis=(2, 3))
+    few = 0.02 * surface.sum(axis=(1, 2))
+    # No single camera sees a surface that faces away from it.
+    for k in np.flatnonzero(away > few) if min(sums.shape[1:3]) >= 4 else ():
+        rotations[k] = _unwrapped_frames(stack[k], sums[k], poles[k], cell)
+    return FrameField(rotations, cell), leaning < few
 
 
 def local_frames(normals: NDArray, sigma: float, space: str = "auto") -> FrameField | None:
@@ -134,16 +214,18 @@ def local_frames(normals: NDArray, sigma: float, space: str = "auto") -> FrameFi
     one_of("space", space, SPACES)
     if space == "tangent":
         return None
-    cell = max(1, int(sigma / 8) * 2)
-    sums = cell_sums(normals, cell)
-    poles = _unit(_blur(sums, min(sigma / cell, max(sums.shape))))
-    upright = poles[sums.any(axis=-1), 2]
-    if space == "auto" and np.mean(upright < np.cos(LEVEL_TILT)) < 0.02:
-        return None
-    # No single camera sees a surface that faces away from it.
-    if min(sums.shape[:2]) >= 4 and np.mean(upright < -0.1) > 0.02:
-        return FrameField(_unwrapped_frames(normals, sums, poles, cell), cell)
-    return FrameField(shortest_turns(poles), cell)
+    frames, level = _stack_frames(normals[None], sigma)
+    return None if space == "auto" and level[0] else frames
+
+
+def level_stack(stack: NDArray[np.float32], sigma: float) -> NDArray[np.float32]:
+    """Turn those maps of a stack (n, H, W, 3) that are not level into their local frames."""
+    frames, level = _stack_frames(stack, sigma)
+    if level.all():
+        return stack
+    out = frames.apply(stack)
+    out[level] = stack[level]
+    return out
 
 
 def flatten_normals(

@@ -1,92 +1,19 @@
 """Height from normals, and its roughness."""
 
-import warnings
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import fft, ndimage
-from scipy.sparse.linalg import LinearOperator, cg
-from sklearn.exceptions import ConvergenceWarning
 
-from .._jit import inline, kernel, kernel_input
+from .blurring import blur
+from .frames import LEAST_Z, project
+from .holes import Holes
 from .inputs import as_height, bounding_box, load_surface, positive
+from .poisson import solve_heights
 
-# Slopes are held below 10: at the horizon a normal says nothing of height.
-_LEAST_Z = 0.1
-_MOST_STEPS = 500
-
-
-def _rises(slope: NDArray) -> NDArray:
-    """Give the rise from each row to the next: to fourth order, if the neighbours allow."""
-    rise = (slope[:-1] + slope[1:]) / 2
-    better = (slope[1:-2] + slope[2:-1] - slope[:-3] - slope[3:]) / 24
-    rise[1:-1] += np.where(np.isnan(better), 0, better)
-    return rise
-
-
-def balance(down: NDArray, right: NDArray) -> NDArray:
-    """Give what flows into each pixel along its edges, less what flows out."""
-    total = np.zeros((*right.shape[:-1], down.shape[-1]), down.dtype)
-    total[..., 1:, :] += down
-    total[..., :-1, :] -= down
-    total[..., 1:] += right
-    total[..., :-1] -= right
-    return total
-
-
-def laplacian_gains(shape: Sequence[int]) -> NDArray[np.float64]:
-    """Give what divides the cosine spectrum of a `balance` to make it that of the height."""
-    rows, columns = (2 - 2 * np.cos(np.arange(n) * (np.pi / n)) for n in shape)
-    gains = rows[:, None] + columns
-    gains[0, 0] = np.inf
-    return gains
-
-
-def solve_height(normals: NDArray[np.float32]) -> NDArray[np.float64]:
-    """Integrate checked normals by least squares, in pixels; each piece has mean 0."""
-    known = ~np.isnan(normals[..., 0])
-    out = np.full(known.shape, np.nan)
-    span = bounding_box(known)
-    normals, known = normals[span].astype(np.float64), known[span]
-    z = np.maximum(normals[..., 2], _LEAST_Z)
-    down, right = _rises(normals[..., 1] / z), _rises((-normals[..., 0] / z).T).T
-    has_down, has_right = ~np.isnan(down), ~np.isnan(right)
-    target = balance(np.where(has_down, down, 0), np.where(has_right, right, 0))
-
-    # Cosines diagonalise the Laplacian of a rectangle. Under a mask they precondition it.
-    whole = bool(known.all())
-    shape = known.shape if whole else [fft.next_fast_len(n, real=True) for n in known.shape]
-    gains = laplacian_gains(shape)
-
-    def poisson(values: NDArray) -> NDArray:
-        spectrum = fft.dctn(values.reshape(known.shape), s=shape) / gains
-        return fft.idctn(spectrum, overwrite_x=True)[: known.shape[0], : known.shape[1]]
-
-    def laplacian(values: NDArray) -> NDArray:
-        image = values.reshape(known.shape)
-        return balance(np.diff(image, axis=0) * has_down, np.diff(image, axis=1) * has_right)
-
-    if whole:
-        out[span] = poisson(target)
-        return out
-    square = (known.size, known.size)
-    height, unfinished = cg(
-        LinearOperator(square, laplacian, dtype=np.float64),
-        target.ravel(),
-        M=LinearOperator(square, poisson, dtype=np.float64),
-        rtol=1e-5,
-        maxiter=_MOST_STEPS,
-    )
-    if unfinished:
-        message = "The mask is so ragged that the broad shape of the height is uncertain."
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
-    pieces = ndimage.label(known)[0].ravel()
-    height -= (np.bincount(pieces, height) / np.maximum(np.bincount(pieces), 1))[pieces]
-    out[span] = np.where(known, height.reshape(known.shape), np.nan)
-    return out
+# The powers of row and of column in each term of a quadric.
+_DOWN, _ACROSS = np.array([0, 0, 1, 0, 1, 2]), np.array([0, 1, 0, 2, 1, 0])
 
 
 def integrate_normals(
@@ -119,80 +46,21 @@ def integrate_normals(
     """
     positive("pixel_size", pixel_size)
     surface = load_surface(normals, mask)
-    if np.sum(surface[..., 2] < -_LEAST_Z) > 0.1 * np.sum(surface[..., 2] > 0):
+    if np.sum(surface[..., 2] < -LEAST_Z) > 0.1 * np.sum(surface[..., 2] > 0):
         raise ValueError("Many normals face away from the viewer; pass flatten_normals(normals).")
-    return solve_height(surface) * pixel_size
+    missing = np.isnan(surface[..., 0])
+    span = bounding_box(~missing)
+    falls = project(surface[span][None], None, arc=False)
+    holes = Holes(falls.shape[1:], missing[span][None])
+    height, out = solve_heights(falls, holes)[0], np.full(missing.shape, np.nan)
+    out[span] = (height if holes else height - height.mean()) * pixel_size
+    return out
 
 
-@lru_cache(maxsize=64)
-def _bell(sigma: float) -> NDArray[np.float64]:
-    """Give a Gaussian's taps from its middle out to four sigmas."""
-    taps = np.exp(-0.5 * (np.arange(int(4 * sigma + 0.5) + 1) / sigma) ** 2)
-    return kernel_input(taps / (2 * taps.sum() - 1), np.float64)
-
-
-@lru_cache(maxsize=64)
-def _damping(sigma: float, size: int) -> NDArray[np.float64]:
-    """Give a Gaussian's gain at each cosine."""
-    return kernel_input(np.exp(-0.5 * (np.pi * sigma * np.arange(size) / size) ** 2), np.float64)
-
-
-@inline
-def _mirrored(at: int, size: int) -> int:
-    while not 0 <= at < size:
-        at = -1 - at if at < 0 else 2 * size - 1 - at
-    return at
-
-
-@kernel
-def _convolve(image: NDArray, taps: NDArray, lines: NDArray, out: NDArray) -> None:
-    """Filter down and then across, a row at a time; ``lines`` is scratch for two padded rows."""
-    rows, columns = image.shape
-    reach = len(taps) - 1
-    for row in range(rows):
-        weight = taps[0]
-        for i in range(np.uint64(columns)):
-            lines[0, np.uint64(reach) + i] = weight * image[row, i]
-        for k in range(1, reach + 1):
-            above, below, weight = _mirrored(row - k, rows), _mirrored(row + k, rows), taps[k]
-            for i in range(np.uint64(columns)):
-                pair = np.float64(image[above, i]) + image[below, i]
-                lines[0, np.uint64(reach) + i] += weight * pair
-        for k in range(reach):
-            lines[0, k] = lines[0, reach + _mirrored(k - reach, columns)]
-            lines[0, reach + columns + k] = lines[0, reach + _mirrored(columns + k, columns)]
-        weight = taps[0]
-        for i in range(np.uint64(columns)):
-            lines[1, i] = weight * lines[0, np.uint64(reach) + i]
-        for k in range(1, reach + 1):
-            left, right, weight = np.uint64(reach - k), np.uint64(reach + k), taps[k]
-            for i in range(np.uint64(columns)):
-                lines[1, i] += weight * (lines[0, left + i] + lines[0, right + i])
-        for i in range(np.uint64(columns)):
-            out[row, i] = lines[1, i]
-
-
-def gaussian(image: NDArray, sigma: float) -> NDArray:
-    """Blur an image without NaN, mirrored at its edges, at a cost that is bounded in ``sigma``."""
-    if sigma <= 5:
-        taps, out = _bell(sigma), np.empty(image.shape, image.dtype)
-        lines = np.empty((2, image.shape[1] + 2 * len(taps)))
-        _convolve(kernel_input(image, image.dtype), taps, lines, out)
-        return out
-    spectrum = fft.dctn(image)
-    spectrum *= _damping(sigma, image.shape[0])[:, None]
-    spectrum *= _damping(sigma, image.shape[1])
-    return fft.idctn(spectrum, overwrite_x=True)
-
-
-def blur(height: NDArray, sigma: float) -> NDArray:
-    """Give the Gaussian mean of the known pixels about each known pixel."""
-    missing = np.isnan(height)
-    if not missing.any():
-        return gaussian(height, sigma)
-    weight = gaussian((~missing).astype(height.dtype), sigma)
-    weight[missing] = np.nan
-    return gaussian(np.where(missing, 0, height), sigma) / weight
+def between_blurs(stack: NDArray, holes: Holes, fine: float, coarse: float) -> NDArray:
+    """Do `band_pass` on a stack, with sigmas in pixels."""
+    broad = blur(stack, holes, coarse)
+    return np.subtract(blur(stack, holes, fine) if fine else stack, broad, out=broad)
 
 
 def band_pass(
@@ -222,8 +90,31 @@ def band_pass(
     """
     positive("pixel_size", pixel_size)
     positive("coarse", coarse, 0.0 if fine == 0 else positive("fine", fine))
-    image = as_height(height)
-    return (blur(image, fine / pixel_size) if fine else image) - blur(image, coarse / pixel_size)
+    stack = np.require(as_height(height)[None], requirements=["C", "W"])
+    return between_blurs(stack, Holes.of(stack), fine / pixel_size, coarse / pixel_size)[0]
+
+
+def _invert(moments: NDArray) -> NDArray[np.float64]:
+    """Invert the normal equations of a quadric, whose sums are all moments (..., 5, 5)."""
+    sums = moments[..., _DOWN[:, None] + _DOWN, _ACROSS[:, None] + _ACROSS]
+    return np.linalg.pinv(sums, rtol=6 * np.finfo(float).eps)
+
+
+@lru_cache(maxsize=16)
+def _quadric(rows: int, columns: int) -> tuple[NDArray, NDArray, NDArray]:
+    """Give the powers of each row and each column, and `_invert` for an image without holes."""
+    y, x = (np.vander(np.linspace(-1, 1, n), 5, increasing=True) for n in (rows, columns))
+    return y, x, _invert(np.outer(y.sum(axis=0), x.sum(axis=0)))
+
+
+def fit_forms(stack: NDArray[np.float64], holes: Holes) -> NDArray[np.float64]:
+    """Give the quadric that fits each image of a stack best."""
+    y, x, inverse = _quadric(*stack.shape[1:])
+    if holes:
+        inverse = _invert(y.T @ ~holes.missing @ x)
+    targets = (y.T @ holes.marked(stack, 0) @ x)[:, _DOWN, _ACROSS]
+    terms = (inverse * targets[:, None]).sum(axis=-1)
+    return (y[:, _DOWN] * terms[:, None]) @ x[:, _ACROSS].T
 
 
 def remove_form(height: ArrayLike) -> NDArray[np.float64]:
@@ -247,13 +138,17 @@ def remove_form(height: ArrayLike) -> NDArray[np.float64]:
     True
     """
     image = as_height(height)
-    known = ~np.isnan(image)
-    # All sums of the normal equations are moments, which need no matrix of pixels by terms.
-    y, x = (np.vander(np.linspace(-1, 1, n), 5, increasing=True) for n in image.shape)
-    moments, targets = y.T @ known @ x, y.T @ np.where(known, image, 0) @ x
-    i, j = np.array([0, 0, 1, 0, 1, 2]), np.array([0, 1, 0, 2, 1, 0])
-    terms = np.linalg.lstsq(moments[i[:, None] + i, j[:, None] + j], targets[i, j])[0]
-    return image - (y[:, i] * terms) @ x[:, j].T
+    return image - fit_forms(image[None], Holes.of(image[None]))[0]
+
+
+def stack_roughness(stack: NDArray, holes: Holes) -> NDArray[np.float64]:
+    """Give the `roughness` (3, n) of each image of a stack."""
+    values, count = stack.reshape(len(stack), -1), holes.n_known
+    sz = np.fmax.reduce(values, axis=1) - np.fmin.reduce(values, axis=1)
+    means = holes.marked(stack, 0).sum(axis=(1, 2)) / count
+    apart = holes.marked(stack - means.astype(stack.dtype)[:, None, None], 0)
+    sa = np.abs(apart, out=apart).sum(axis=(1, 2)) / count
+    return np.array([sa, np.sqrt(np.square(apart, out=apart).sum(axis=(1, 2)) / count), sz])
 
 
 def roughness(height: ArrayLike) -> tuple[float, float, float]:
@@ -276,7 +171,6 @@ def roughness(height: ArrayLike) -> tuple[float, float, float]:
     >>> roughness([[1.0, -1.0], [-1.0, 1.0]])
     (1.0, 1.0, 2.0)
     """
-    image = as_height(height)
-    values = image[~np.isnan(image)]
-    values -= values.mean()
-    return float(np.abs(values).mean()), float(values.std()), float(np.ptp(values))
+    stack = as_height(height)[None]
+    sa, sq, sz = stack_roughness(stack, Holes.of(stack))[:, 0].tolist()
+    return sa, sq, sz

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..texture import as_image_table, load_normals
+from ..texture import as_image_table
+from ..texture.checks import checked_normals
 from ..texture.inputs import as_image, as_numbers
+from ..texture.packs import Pack
 
 Regions = Mapping[str, ArrayLike]
 
@@ -50,16 +52,22 @@ def load_surface(sample: Any, mask: ArrayLike | None = None) -> NDArray[np.float
     if mask is not None:
         inside = _as_mask(mask, image.shape[:2], "The mask")
         image = np.where(inside[..., None], image, np.float32(np.nan))
+    return checked_surfaces(Pack.of(image[None])).data.reshape(image.shape)
+
+
+def checked_surfaces(pack: Pack) -> Pack:
+    """Check a pack of normal maps that may also face away."""
     # The usual gate refuses (0, 0, -1), which the back of a head has: mirror those past it.
-    rows, columns = np.nonzero(image[..., 2] < -10 * np.abs(image[..., 0], dtype=np.float32))
-    polar = image[rows, columns, 2] < -10 * np.abs(image[rows, columns, 1], dtype=np.float32)
-    if not polar.any():
-        return load_normals(image)
-    image = image.astype(np.float32, copy=mask is None)
-    image[rows[polar], columns[polar], 2] *= -1
-    normals = np.require(load_normals(image), requirements="W")
-    normals[rows[polar], columns[polar], 2] *= -1
-    return normals
+    x, y, z = pack.data.T
+    polar = np.flatnonzero(z < 0)
+    polar = polar[z[polar] < -10 * np.maximum(np.abs(x[polar]), np.abs(y[polar]))]
+    if not len(polar):
+        return checked_normals(pack)
+    mirrored = pack.data.copy()
+    mirrored[polar, 2] *= -1
+    normals = np.require(checked_normals(Pack(mirrored, pack.shapes)).data, requirements="W")
+    normals[polar, 2] *= -1
+    return Pack(normals, pack.shapes)
 
 
 def as_height(height: ArrayLike) -> NDArray[np.float64]:

@@ -10,7 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._jit import kernel, kernel_input
-from .scale_space import nearest_known
+from .holes import nearest_known
+from .lanes import LANES, greater, lane_numbers, where
+from .planes import N_MOMENTS, add_moments, fit_planes, flush
+from .rows import add_neighbours, load_row, load_wide_row, store_row
 
 
 @lru_cache(maxsize=64)
@@ -21,63 +24,82 @@ def whole_images(count: int) -> NDArray[np.int64]:
 
 @kernel
 def _halve(planes: NDArray, corners: NDArray, odd_rows: int, odd: int, out: NDArray) -> None:
-    line = out.shape[3] * 2 + odd
-    for k in range(len(planes)):
-        for window in range(len(corners)):
-            image, top, left = corners[window, 0], corners[window, 1], corners[window, 2]
-            for row in range(out.shape[2]):
-                target = out[k, window, row]
-                for i in range(len(target)):
-                    target[i] = 0
-                for tap in range(4):
-                    at = top + 2 * row + tap % 2 + tap // 2 * odd_rows
-                    source = planes[k, image, at, left : left + line]
-                    after = source[odd:]
-                    for i in range(len(target)):
-                        total = source[2 * i] + source[2 * i + 1] + after[2 * i] + after[2 * i + 1]
-                        target[i] += np.float32(1 / 16) * total
+    """Average pairs of rows and columns; triples in an odd window, so that no edge is favoured.
+
+    NaN counts as 0. Given the tangents alone, it tells from them how much is known.
+    """
+    (given, count, height, width), (_, windows, rows, columns) = planes.shape, out.shape
+    span, size = count * height * width, windows * rows * columns
+    for window in range(windows):
+        top = corners[window, 0] * height + corners[window, 1]
+        for row in range(rows):
+            for x in range(0, columns, LANES):
+                u = v = cover = load_wide_row(planes, 0, 0, 0, 0)
+                for tap in range((2 + odd_rows) << odd):
+                    at = (top + 2 * row + (tap >> odd)) * width + corners[window, 2] + (tap & odd)
+                    a = load_wide_row(planes, at, 2 * x, 2 * columns, 0)
+                    b = load_wide_row(planes, at + span, 2 * x, 2 * columns, 0)
+                    c = (
+                        load_wide_row(planes, at + 2 * span, 2 * x, 2 * columns, 0)
+                        if given > 2
+                        else a * 0 + 1
+                    )
+                    weight = (0.125 if odd_rows and tap >> odd != 1 else 0.25) * (
+                        0.5 if odd else 1.0
+                    )
+                    u, v = u + weight * where(a == a, a, 0), v + weight * where(a == a, b, 0)
+                    cover += weight * where(a == a, c, 0)
+                start = (window * rows + row) * columns
+                store_row(out, start, x, columns, add_neighbours(u))
+                store_row(out, start + size, x, columns, add_neighbours(v))
+                store_row(out, start + 2 * size, x, columns, add_neighbours(cover))
 
 
-def halve(planes: NDArray, corners: NDArray, shape: tuple[int, ...], out: NDArray) -> NDArray:
-    """Average pairs of rows and columns; triples in an odd window, so that no edge is favoured."""
+def _halved(planes: NDArray, corners: NDArray, shape: tuple[int, ...]) -> NDArray[np.float32]:
+    out = np.empty((3, len(corners), shape[0] // 2, shape[1] // 2), np.float32)
     _halve(planes, corners, shape[0] % 2, shape[1] % 2, out)
     return out
 
 
 def next_level(level: NDArray) -> NDArray[np.float32]:
     """Halve a level."""
-    _, count, height, width = level.shape
-    out = np.empty((3, count, height // 2, width // 2), np.float32)
-    return halve(level, whole_images(count), (height, width), out)
+    return _halved(level, whole_images(level.shape[1]), level.shape[2:])
 
 
-@lru_cache(maxsize=4)
-def _plane_basis(height: int, width: int) -> NDArray[np.float32]:
-    """Give the level and the two tilts, as orthonormal rows."""
-    y, x = np.indices((height, width)).reshape(2, -1)
-    basis = np.stack([np.ones_like(x), x - x.mean(), y - y.mean()])
-    return kernel_input(basis / np.linalg.norm(basis, axis=1, keepdims=True).clip(1e-9))
+@kernel
+def _take_planes_off(level: NDArray, tally: NDArray, sums: NDArray) -> None:
+    _, count, rows, columns = level.shape
+    span = count * rows * columns
+    for window in range(count):
+        for fitted in range(2):
+            for row in range(rows):
+                start, y = (window * rows + row) * columns, row - 0.5 * rows
+                for column in range(0, columns, LANES):
+                    x = lane_numbers() + (column - 0.5 * columns)
+                    u = load_row(level, start, column, columns, 0)
+                    v = load_row(level, start + span, column, columns, 0)
+                    cover = load_row(level, start + 2 * span, column, columns, 0)
+                    if not fitted:
+                        add_moments(tally, cover, x, y, u, v)
+                        continue
+                    gain = 1 / greater(cover, 1 / 16)
+                    u = u * gain - x * sums[window, 7] - (sums[window, 6] + y * sums[window, 8])
+                    v = v * gain - x * sums[window, 10] - (sums[window, 9] + y * sums[window, 11])
+                    store_row(level, start, column, columns, u)
+                    store_row(level, start + span, column, columns, v)
+                if not fitted and (row % 16 == 15 or row == rows - 1):
+                    flush(tally, 0, N_MOMENTS, sums, window)
+            fit_planes(sums, window)
 
 
-def first_level(
-    tangents: NDArray, corners: NDArray, shape: tuple[int, int], holes: bool
-) -> NDArray[np.float32]:
+def first_level(tangents: NDArray, corners: NDArray, shape: tuple[int, int]) -> NDArray[np.float32]:
     """Cut windows from tangents (2, n, H, W) at half size, and take off the plane of each.
 
     Holes are filled from their rims; else each would blank a whole coarse filter.
     """
-    level = np.ones((3, len(corners), shape[0] // 2, shape[1] // 2), np.float32)
-    flat, basis = level.reshape(3, len(corners), -1), _plane_basis(*level.shape[2:])
-    if not holes:
-        halve(tangents, corners, shape, level)
-        flat[:2] -= flat[:2] @ basis.T @ basis
-        return level
-    known = ~np.isnan(tangents[:1])
-    halve(np.concatenate([np.where(known, tangents, np.float32(0)), known]), corners, shape, level)
-    gram = (flat[2, :, None] * basis) @ basis.T + 1e-7 * np.eye(3)
-    planes = np.linalg.solve(gram, (flat[:2] @ basis.T)[..., None])[..., 0]
-    flat[:2] = flat[:2] / np.maximum(flat[2], 1 / 16) - planes.astype(np.float32) @ basis
-    for index in np.flatnonzero(~flat[2].all(axis=1)):
+    level, sums = _halved(tangents, corners, shape), np.zeros((len(corners), N_MOMENTS))
+    _take_planes_off(level, np.zeros((N_MOMENTS, LANES), np.float32), sums)
+    for index in np.flatnonzero(sums[:, 0] < level[0, 0].size):
         rows, columns = nearest_known(level[2, index] == 0)
         level[:2, index] = level[:2, index, rows, columns]
     return level

@@ -6,21 +6,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._parallel import map_samples
+from ..texture.packs import ImageError, Pack
 from .features import ReliefTransformer
-from .frames import local_frames, turn_to_mean
-from .height import band_pass, remove_form, roughness, solve_height
+from .frames import level_stack, local_frames, project, sum_normals
+from .height import between_blurs, fit_forms, stack_roughness
+from .holes import Holes
 from .inputs import (
     Regions,
     bounding_box,
+    checked_surfaces,
     cut_region,
     load_surface,
     millimetres,
-    one_column,
     positive,
 )
-from .pores import MIN_PORE_DEPTH, find_pores
-from .wrinkles import MIN_WRINKLE_DEPTH, find_wrinkles
+from .poisson import solve_heights
+from .pores import MIN_PORE_DEPTH, Pits, fill_in, stack_pores
+from .rows import aligned
+from .scale_space import FULL_WIDTH
+from .stacks import map_packs, solid_stacks
+from .wrinkles import MIN_WRINKLE_DEPTH, Wrinkles, stack_wrinkles
 
 MEASUREMENTS = (
     "sa",
@@ -67,45 +72,67 @@ def _sizes(
     return pixel, (fine, coarse), wrinkle, pore
 
 
-def _level(normals: NDArray[np.float32], pixel: float) -> NDArray[np.float32]:
-    """Turn the normals so that depth is measured square to the skin."""
-    frames = local_frames(normals, _FRAME / pixel)
-    return frames.apply(normals) if frames else normals
+def _heights(level: NDArray[np.float32], pixel: float) -> tuple[NDArray[np.float32], Holes]:
+    """Integrate a stack of level maps, in mm, and take off their form."""
+    sums, shape = sum_normals(level), level.shape[:3]
+    falls = project(level, sums[:, :3], arc=False)
+    holes = Holes(shape) if sums[:, 3].min() == shape[1] * shape[2] else Holes.of(falls[0])
+    solved = solve_heights(falls, holes)
+    solved -= fit_forms(solved, holes)
+    return np.multiply(solved, pixel, out=np.empty(shape, np.float32), casting="same_kind"), holes
 
 
 def _measure(
     level: NDArray[np.float32], sizes: tuple[Any, ...], in_pixels: bool
-) -> tuple[dict[str, float], dict[str, NDArray]]:
-    """Give the measurements, and the rows and columns of what was counted."""
+) -> tuple[NDArray[np.float64], Pits, Wrinkles]:
+    """Give the measurements (n, 10) of a stack of level maps, and what was counted."""
     pixel, band, min_wrinkle_depth, min_pore_depth = sizes
-    known = ~np.isnan(level[..., 0])
-    span = bounding_box(known)
-    level, corner = level[span], np.array([span[0].start, span[1].start])
-    if min(level.shape[:2]) < _LEAST_SIDE:
+    count, rows, columns, _ = level.shape
+    if min(rows, columns) < _LEAST_SIDE:
         raise ValueError(
-            f"The surface spans {level.shape[0]} x {level.shape[1]} pixels; pass one of at least "
+            f"The surface spans {rows} x {columns} pixels; pass one of at least "
             f"{_LEAST_SIDE} x {_LEAST_SIDE}."
         )
-    height = remove_form(solve_height(turn_to_mean(level[None])[0]) * pixel)
-    relief = band_pass(height, 0, _FORM, pixel)
-    pores = find_pores(relief, pixel, min_depth=min_pore_depth)
-    wrinkles = find_wrinkles(height + pores.filling, pixel, min_depth=min_wrinkle_depth)
-    area, count = known.sum() * pixel**2, len(pores.depths)
+    height, holes = _heights(level, pixel)
+    relief = banded = between_blurs(height, holes, 0, _FORM / pixel)
+    if band != (0, _FORM):
+        banded = between_blurs(height, holes, band[0] / pixel, band[1] / pixel)
+    roughness, work = stack_roughness(banded, holes), aligned(6, count, rows, columns)
+    holes.fill(relief)
+    pores = stack_pores(relief, holes, pixel, min_pore_depth, work)
+    fill_in(height, pores)
+    holes.fill(height)
+    wrinkles = stack_wrinkles(height, holes, pixel, min_wrinkle_depth, work)
+    area, parts = holes.n_known * pixel**2, (None, FULL_WIDTH * pixel * pores.widths, pores.depths)
+    number, *totals = (np.bincount(pores.images, part, count) for part in parts)
     values = np.array(
         [
-            *roughness(
-                relief if band == (0, _FORM) else band_pass(height, band[0], band[1], pixel)
-            ),
-            *(wrinkles.depth, wrinkles.length / area, wrinkles.direction),
-            *(count, count / area),
-            *(pores.diameters.sum() / max(count, 1), pores.depths.sum() / max(count, 1)),
+            *roughness,
+            *(wrinkles.depths, wrinkles.lengths / area, wrinkles.directions),
+            *(number, number / area, *(totals / np.maximum(number, 1))),
         ]
-    )
-    if in_pixels:
-        values /= pixel**_DIMENSIONS
-    marks = {"pore_centers": pores.centers, "wrinkle_pixels": np.argwhere(wrinkles.lines)}
-    row = dict(zip(MEASUREMENTS, values.tolist(), strict=True)) | {"pore_count": count}
-    return row, {name: points + corner for name, points in marks.items()}
+    ).T
+    return values / pixel**_DIMENSIONS if in_pixels else values, pores, wrinkles
+
+
+def _measure_pack(pack: Pack, sizes: tuple[Any, ...], in_pixels: bool) -> NDArray[np.float64]:
+    """Measure checked maps, square to the skin."""
+    out = np.empty((len(pack.shapes), len(MEASUREMENTS)))
+    for members, stack, _ in solid_stacks(pack):
+        try:
+            out[members] = _measure(level_stack(stack, _FRAME / sizes[0]), sizes, in_pixels)[0]
+        except ValueError as error:
+            raise ImageError(str(error), members[0]) from error
+    return out
+
+
+def _measure_batch(sizes: tuple[Any, ...], in_pixels: bool, pack: Pack) -> NDArray:
+    return _measure_pack(checked_surfaces(pack), sizes, in_pixels)
+
+
+def _named(values: NDArray) -> dict[str, float]:
+    row = dict(zip(MEASUREMENTS, values.tolist(), strict=True))
+    return row | {"pore_count": int(row["pore_count"])}
 
 
 def measure_skin(
@@ -145,9 +172,8 @@ def measure_skin(
     True
     """
     sizes = _sizes(pixel_size, band, min_wrinkle_depth, min_pore_depth)
-    surface = load_surface(normals, mask)
-    surface = surface[bounding_box(~np.isnan(surface[..., 0]))]
-    return _measure(_level(surface, sizes[0]), sizes, pixel_size is None)[0]
+    pack = Pack.of(load_surface(normals, mask)[None])
+    return _named(_measure_pack(pack, sizes, pixel_size is None)[0])
 
 
 def measure_regions(
@@ -202,15 +228,23 @@ def measure_regions(
     for name, region in regions.items():
         part, (down, across) = cut_region(surface, name, region)
         part = frames.apply(part, down.start, across.start) if frames else part
+        span = bounding_box(~np.isnan(part[..., 0]))
+        part, corner = (
+            part[span],
+            np.array([down.start + span[0].start, across.start + span[1].start]),
+        )
         try:
-            row, found = _measure(part, sizes, pixel_size is None)
+            values, pores, wrinkles = _measure(part[None], sizes, pixel_size is None)
         except ValueError as error:
             raise ValueError(f"Region {name!r}: {error}") from error
-        rows.append({"region": name} | row)
+        rows.append({"region": name} | _named(values[0]))
         if marks:
-            rows[-1] |= {
-                key: at + np.array([down.start, across.start]) for key, at in found.items()
+            found = {
+                "pore_centers": pores.at[pores.strongest_first()],
+                "wrinkle_pixels": wrinkles.at,
             }
+            for key, at in found.items():
+                rows[-1][key] = np.column_stack(np.divmod(at, part.shape[1])) + corner
     return rows
 
 
@@ -290,13 +324,5 @@ class SkinMeasurements(ReliefTransformer):
         -------
         ndarray of shape (n, 10)
         """
-        self._names()
-        measure = partial(
-            measure_skin,
-            pixel_size=self.pixel_size,
-            band=self.band,
-            min_wrinkle_depth=self.min_wrinkle_depth,
-            min_pore_depth=self.min_pore_depth,
-        )
-        rows = map_samples(measure, one_column(X), n_jobs=self.n_jobs)
-        return np.array([list(row.values()) for row in rows], np.float64)
+        sizes = _sizes(self.pixel_size, self.band, self.min_wrinkle_depth, self.min_pore_depth)
+        return map_packs(partial(_measure_batch, sizes, self.pixel_size is None), X, self.n_jobs)

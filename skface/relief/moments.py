@@ -1,10 +1,16 @@
 """Statistics of slope and curvature inside windows, at one scale."""
 
+import math
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from .._jit import inline, kernel
-from .filters import BUFFER_ROWS, Plan, filter_image, hold_edges
+from .filters import BUFFER_PLANES, Plan, filter_rows
+from .lanes import LANES, greater, lane_numbers, magnitude, root, where
+from .planes import N_MOMENTS, add_moments, fit_planes, flush
+from .rows import add_to, aligned, clamp, load, load_row, padded, prefetch, store_row
 
 # With k1 >= k2 the principal curvatures, positive in hollows; negative values count as 0.
 CHANNELS = (
@@ -25,20 +31,101 @@ STATISTICS = (
     "alignment",
     "coherence",
 )
-_N_CHANNELS = len(CHANNELS)
-N_SUMS = 17 + len(POWERS) * _N_CHANNELS
-_ROOTS = np.tile(1 / np.array(POWERS), _N_CHANNELS)
-_ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
+# After the moments of the planes come five sums for the main direction, eight products of the
+# Hessian's parts, and the powers.
+_LEAN, _PRODUCTS, _POWERS = N_MOMENTS, N_MOMENTS + 5, N_MOMENTS + 13
+N_SUMS = _POWERS + len(POWERS) * len(CHANNELS)
+_ROOTS = np.tile(1 / np.array(POWERS), len(CHANNELS))
+# Pixels filtered at a time for each window across the image: the strip stays in the first caches.
+_STRIP = 1024
 # Slopes below this are rounding error, which ratios must not blow up.
 _FLOOR = 1e-4
 
 
 @inline
-def _dot(a: NDArray, b: NDArray) -> np.float32:
-    total = _ZERO
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
+def _powers(value: Any) -> Any:
+    first = greater(value, 0)
+    second = first * first
+    fourth = second * second
+    return first, second, fourth, fourth * fourth
+
+
+@inline
+def _find_direction(sums: NDArray, window: int) -> None:
+    """Replace the sums for the main direction by the cosine and sine of it, and of twice it."""
+    ux, uy, vx, vy = sums[window, 7], sums[window, 8], sums[window, 10], sums[window, 11]
+    # The plane's own curvature is taken out of the sums.
+    mean = 0.5 * (vy - ux)
+    rest = sums[window, _LEAN] - sums[window, 0] * mean
+    cos = sums[window, _LEAN + 3] - mean * sums[window, _LEAN + 1] + 0.5 * (vy + ux) * rest
+    sin = sums[window, _LEAN + 4] - mean * sums[window, _LEAN + 2] - 0.5 * (uy - vx) * rest
+    norm = math.sqrt(cos * cos + sin * sin) + 1e-20
+    sums[window, _LEAN] = math.sqrt(0.5 * abs(1 + cos / norm))
+    sums[window, _LEAN + 1] = math.sqrt(0.5 * abs(1 - cos / norm)) * (1.0 if sin > 0 else -1.0)
+    sums[window, _LEAN + 2], sums[window, _LEAN + 3] = cos / norm, sin / norm
+
+
+@inline
+def _pool_rows(
+    planes: NDArray,
+    corners: NDArray,
+    window: int,
+    top: int,
+    stop: int,
+    held: bool,
+    fitted: bool,
+    buffer: NDArray,
+    tally: NDArray,
+    curvature: NDArray,
+    sums: NDArray,
+) -> None:
+    """Add the part of a window that lies in a filtered strip to its sums."""
+    (kept, rows, columns), (_, depth, pitch) = curvature.shape, buffer.shape
+    cover = (2 * planes.shape[1] + corners[window, 0]) * rows
+    above, left, span = corners[window, 1], corners[window, 2], depth * pitch
+    u0, ux0, uy0 = sums[window, 6], sums[window, 7], sums[window, 8]
+    v0, vx0, vy0 = sums[window, 9], sums[window, 10], sums[window, 11]
+    right, up = sums[window, _LEAN], sums[window, _LEAN + 1]
+    cos, sin = sums[window, _LEAN + 2], sums[window, _LEAN + 3]
+    for row in range(clamp(top - above, rows + 1), clamp(stop - above, rows + 1)):
+        y = row - 0.5 * rows
+        for column in range(0, columns, LANES):
+            at, x = (row + above - top) * pitch + left + column, lane_numbers() + column
+            u, v = load(buffer, at), load(buffer, at + span)
+            ux, vx = load(buffer, at + 2 * span), load(buffer, at + 3 * span)
+            uy, vy = load(buffer, at + 4 * span), load(buffer, at + 5 * span)
+            known = (u == u) & (x < columns)
+            if held:
+                known = load_row(planes, (cover + row) * columns, column, columns, 0) >= 0.5
+            x -= 0.5 * columns
+            if fitted:
+                u, v = u - (x * ux0 + (u0 + y * uy0)), v - (x * vx0 + (v0 + y * vy0))
+                ux, vx, uy, vy = ux - ux0, vx - vx0, uy - uy0, vy - vy0
+            u, v = where(known, u, 0), where(known, v, 0)
+            # The Hessian is mean * I + [[plus, cross], [cross, -plus]]; rows run against y.
+            mean, plus = where(known, 0.5 * (vy - ux), 0), where(known, -0.5 * (vy + ux), 0)
+            cross, curl = where(known, 0.5 * (uy - vx), 0), where(known, 0.5 * (uy + vx), 0)
+            if not fitted:
+                add_moments(tally, where(known, 1, 0), x, y, u, v)
+                add_to(tally, _LEAN, (mean, plus, cross, mean * plus, mean * cross))
+                continue
+            if kept:
+                start = (window * rows + row) * columns
+                prefetch(curvature, start + depth * columns + column)
+                store_row(curvature, start, column, columns, where(known, mean, np.nan))
+            add_to(tally, _PRODUCTS, (mean * mean, mean * plus, mean * cross, mean * curl))
+            add_to(tally, _PRODUCTS + 4, (plus * plus, plus * cross, cross * cross, curl * curl))
+            spread = root(plus * plus + cross * cross)
+            add_to(tally, _POWERS, _powers(mean + spread))
+            add_to(tally, _POWERS + 4, _powers(mean - spread))
+            add_to(tally, _POWERS + 8, _powers(spread - mean))
+            add_to(tally, _POWERS + 12, _powers(0 - mean - spread))
+            add_to(tally, _POWERS + 16, _powers(mean + spread - magnitude(mean - spread)))
+            add_to(tally, _POWERS + 20, _powers(mean - cos * plus - sin * cross))
+            add_to(tally, _POWERS + 24, _powers(magnitude(right * u + up * v)))
+            add_to(tally, _POWERS + 28, _powers(magnitude(right * v - up * u)))
+    if top < above + rows and stop > above:
+        flush(tally, _PRODUCTS * fitted, N_SUMS if fitted else _PRODUCTS, sums, window)
 
 
 @kernel
@@ -48,126 +135,66 @@ def _pool(
     taps: NDArray,
     margin: int,
     buffer: NDArray,
-    work: NDArray,
+    tally: NDArray,
     curvature: NDArray,
     sums: NDArray,
 ) -> None:
-    size, columns, width = work.shape[1], curvature.shape[2], planes.shape[3] + 2 * margin
-    u, v, ux, vx, uy, vy = work[0], work[1], work[2], work[3], work[4], work[5]
-    known, x, y = work[8], work[9], work[10]
-    mean, plus, cross, curl = work[11], work[12], work[13], work[14]
-    for row in range(size // columns):
-        for i in range(columns):
-            work[15, row * columns + i], work[16, row * columns + i] = i, row
-    for window in range(len(corners)):
-        out, image = sums[window], corners[window, 0]
-        if window == 0 or image != corners[window - 1, 0]:
-            filter_image(planes, image, taps, margin, buffer)
-        # Gather the window, so that each loop below is one long run.
-        start = corners[window, 1] * width + corners[window, 2]
-        for k in range(6):
-            hold_edges(buffer[k // 2, k % 2, start:], size // columns, columns, width, 0, work[k])
-        if margin:
-            cover = planes[2, image].reshape(-1)
-            for i in range(size):
-                known[i] = _ONE if cover[i] >= _HALF else _ZERO
-        else:
-            for i in range(size):
-                known[i] = _ONE if u[i] == u[i] else _ZERO
-        count = _dot(known, known)
-        out[0] = count
-        if count == 0:
+    """Pass over each image twice: to fit each window's plane and direction, and to sum."""
+    rows, depth = planes.shape[2] + 2 * margin - taps.shape[1] + 1, buffer.shape[1]
+    first = 0
+    for last in range(1, len(corners) + 1):
+        image = corners[first, 0]
+        if last < len(corners) and corners[last, 0] == image:
             continue
-        for k in range(6 if count < size else 0):
-            line = work[k]
-            for i in range(size):
-                line[i] = line[i] if known[i] > _ZERO else _ZERO
-        for k in range(2):
-            line, place = work[9 + k], work[15 + k]
-            centre = _dot(known, place) / count
-            for i in range(size):
-                line[i] = known[i] * (place[i] - centre)
-
-        # The plane that fits each tangent is the window's tilt and overall curvature.
-        xx, xy, yy = _dot(x, x) + _HALF**10, _dot(x, y), _dot(y, y) + _HALF**10
-        for k in range(2):
-            line, by_x, by_y = work[k], work[2 + k], work[4 + k]
-            level, with_x, with_y = _dot(line, known) / count, _dot(line, x), _dot(line, y)
-            a = (with_x * yy - with_y * xy) / max(xx * yy - xy * xy, _HALF)
-            b = (with_y * xx - with_x * xy) / max(xx * yy - xy * xy, _HALF)
-            for i in range(size):
-                line[i] -= level * known[i] + a * x[i] + b * y[i]
-                by_x[i] -= a * known[i]
-                by_y[i] -= b * known[i]
-
-        # The height's Hessian is mean * I + [[plus, cross], [cross, -plus]]; rows run against y.
-        for i in range(size):
-            mean[i], plus[i] = _HALF * (vy[i] - ux[i]), -_HALF * (vy[i] + ux[i])
-            cross[i], curl[i] = _HALF * (uy[i] - vx[i]), _HALF * (uy[i] + vx[i])
-        if len(curvature):
-            line = curvature[window].reshape(-1)
-            for i in range(size):
-                line[i] = mean[i] if known[i] > _ZERO else np.float32(np.nan)
-        for k in range(16):
-            if k // 4 <= k % 4:
-                out[1 + k] = _dot(work[11 + k // 4], work[11 + k % 4])
-        norm = np.sqrt(out[2] * out[2] + out[3] * out[3]) + np.float32(1e-20)
-        cos, sin = out[2] / norm, out[3] / norm
-        right, up = np.sqrt(_HALF * abs(_ONE + cos)), np.sqrt(_HALF * abs(_ONE - cos))
-        up = up if sin > _ZERO else -up
-        for i in range(size):
-            work[6, i] = abs(right * u[i] + up * v[i])
-        for i in range(size):
-            work[7, i] = abs(right * v[i] - up * u[i])
-        for i in range(size):
-            work[5, i] = mean[i] - cos * plus[i] - sin * cross[i]
-        for i in range(size):
-            spread = np.sqrt(plus[i] * plus[i] + cross[i] * cross[i])
-            k1, k2 = mean[i] + spread, mean[i] - spread
-            work[0, i], work[1, i], work[4, i] = k1, k2, k1 - abs(k2)
-        for i in range(size):
-            work[2, i], work[3, i] = -work[1, i], -work[0, i]
-        for k in range(_N_CHANNELS):
-            line, first, second, fourth, eighth = work[k], _ZERO, _ZERO, _ZERO, _ZERO
-            for i in range(size):
-                value = line[i] if line[i] > _ZERO else _ZERO
-                first += value
-                value *= value
-                second += value
-                value *= value
-                fourth += value
-                eighth += value * value
-            out[17 + 4 * k], out[18 + 4 * k] = first, second
-            out[19 + 4 * k], out[20 + 4 * k] = fourth, eighth
+        for fitted in range(2):
+            for top in range(0, rows, depth):
+                stop = clamp(top + depth, rows + 1)
+                # Filtering again is quicker than reading whole filtered images back from memory.
+                filter_rows(planes, image, top, stop, taps, margin, buffer)
+                for window in range(first, last):
+                    _pool_rows(
+                        planes,
+                        corners,
+                        window,
+                        top,
+                        stop,
+                        margin > 0,
+                        fitted > 0,
+                        buffer,
+                        tally,
+                        curvature,
+                        sums,
+                    )
+            for window in range(last if fitted else first, last):
+                fit_planes(sums, window)
+                _find_direction(sums, window)
+        first = last
 
 
 def pool_windows(
     planes: NDArray, corners: NDArray, plan: Plan, sums: NDArray, keep: bool = False
 ) -> NDArray[np.float32]:
-    """Filter images (k, n, H, W), and write each window's `N_SUMS` sums; the first counts pixels.
+    """Filter images (k, n, H, W), and add up each window's `N_SUMS` sums; the first counts pixels.
 
     Windows that follow each other on one image share its filtering. With ``keep``, give their
     mean curvature, (m, h, w).
     """
-    padded = (planes.shape[2] + 2 * plan.margin) * (planes.shape[3] + 2 * plan.margin)
-    buffer = np.empty((BUFFER_ROWS, 2, padded), np.float32)
-    work = np.empty((17, plan.shape[0] * plan.shape[1]), np.float32)
+    pitch = padded(planes.shape[3]) + 2 * LANES
+    depth = min(plan.shape[0], max(1, _STRIP // plan.shape[1]))
+    buffer, tally = aligned(BUFFER_PLANES, depth, pitch), aligned(N_SUMS, LANES)
+    tally.fill(0)
     curvature = np.empty((len(corners) * keep, *plan.shape), np.float32)
-    _pool(planes, corners, plan.taps, plan.margin, buffer, work, curvature, sums)
-    if keep:
-        curvature[sums[:, 0] == 0] = np.nan
+    _pool(planes, corners, plan.taps, plan.margin, buffer, tally, curvature, sums)
     return curvature
 
 
 def summarize_sums(sums: NDArray, sigmas: NDArray) -> NDArray[np.float64]:
     """Turn sums (m, n_scales, `N_SUMS`) into `STATISTICS`, given scales in their own pixels."""
-    means = sums[..., 1:] / np.maximum(sums[..., :1], 1).astype(np.float64)
+    means = sums[..., _PRODUCTS:] / np.maximum(sums[..., :1], 1)
     # Curvature times scale is a slope, so all amplitudes are in radians whatever the pixel size.
-    products = means[..., :16] * sigmas[:, None] ** 2
-    mean2, mean_plus, mean_cross, mean_curl, plus2, plus_cross, cross2, curl2 = (
-        products[..., k] for k in (0, 1, 2, 3, 5, 6, 10, 15)
-    )
-    amplitudes = means[..., 16:] ** _ROOTS
+    products = np.moveaxis(means[..., :8] * sigmas[:, None] ** 2, -1, 0)
+    mean2, mean_plus, mean_cross, mean_curl, plus2, plus_cross, cross2, curl2 = products
+    amplitudes = means[..., 8:] ** _ROOTS
     amplitudes[..., : -2 * len(POWERS)] *= sigmas[:, None]
 
     lean = np.hypot(mean_plus, mean_cross)

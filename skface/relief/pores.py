@@ -1,28 +1,33 @@
 """Finding pores in a height image."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+import math
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import ndimage, spatial
+from scipy import spatial
 from sklearn.utils import Bunch
 
-from .._jit import kernel, kernel_input
-from .height import gaussian
+from .._jit import kernel
+from .grain import remove_furrows
+from .holes import Holes
 from .inputs import as_height, millimetres, positive
-from .scale_space import FULL_WIDTH, fill_holes, hessians, ladder, peak_offset
+from .lanes import LANES
+from .rows import clamp, load_row, store_row
+from .sampling import near, sample
+from .scale_space import FULL_WIDTH, climb, ladder, peak_offset
+from .stacks import medians, single_stack
 
 MIN_PORE_DEPTH = 0.007
-# In mm: the sigmas searched, the scale of the skin's grain, and the stride along the grain.
-_SIGMAS = (0.05, 0.4)
-_GRAIN = 0.35
-_STRIDE = 0.13
-_SKIPPED, _SAMPLED = 2, 5
-_TURN = 0.08  # radians a stride
-
-_ANGLES = np.linspace(0, 2 * np.pi, 24, endpoint=False)[:, None]
-_CIRCLE = np.stack([np.sin(_ANGLES), np.cos(_ANGLES)])
+_SIGMAS = (0.05, 0.4)  # mm
+_ANGLES = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+_CIRCLE = np.column_stack([np.sin(_ANGLES), np.cos(_ANGLES)])
+# Rings about a pit, so many sigmas out.
+_HEIGHT_RINGS, _PIT_RING = np.vstack([2 * _CIRCLE, 3 * _CIRCLE, 4.5 * _CIRCLE]), 2.5 * _CIRCLE
+# The places on a ring 30 degrees to either side, and the directions that are 45 degrees apart.
+_BESIDE = (np.arange(24) + np.array([[-2], [2]])) % 24
+_APART = np.abs((np.arange(12)[:, None] - np.arange(12) + 6) % 12 - 6) >= 3
 _AROUND = np.indices((3, 3)).reshape(2, 9, 1) - 1
 _MARGIN = 0.3  # mm
 # A score of this share of the mean curvature is that of principal curvatures as 7 to 3.
@@ -33,183 +38,235 @@ _FIRST, _SECOND, _SURE = 3.0, 3.5, 5.0
 _FAINT, _MANY, _LOW = 5.5, 0.12, 2.7
 
 
-class _Pits(NamedTuple):
-    centers: NDArray[np.intp]
+class Pits(NamedTuple):
+    """Pits of a stack of images, in the order of their pixels."""
+
+    at: NDArray[np.intp]  # flat indices
+    images: NDArray[np.intp]
     depths: NDArray[np.float64]
     widths: NDArray[np.float64]  # sigmas, in pixels
     levels: NDArray[np.intp]  # the nearest of the scales searched
     scores: NDArray[np.float32]  # (n, n_scales)
 
-    def only(self, keep: NDArray[np.bool_]) -> "_Pits":
+    def only(self, keep: NDArray[np.bool_]) -> "Pits":
+        """Give some of the pits."""
         parts: list[NDArray] = [part[keep] for part in self]
-        return _Pits(*parts)
+        return Pits(*parts)
+
+    def strongest_first(self) -> NDArray[np.intp]:
+        """Give the order of falling score."""
+        return np.argsort(-self.scores.max(axis=1), kind="stable")
 
 
 @kernel
-def _follow(
-    height: NDArray, right: NDArray, down: NDArray, stride: float, work: NDArray, out: NDArray
-) -> None:
-    """Give each pixel the median height some way along the flow, in both directions."""
-    rows, columns = height.shape
-    for row in range(rows):
+def _peaks(best: NDArray, least: np.float32, out: NDArray) -> int:
+    """List the pixels above ``least`` that no neighbour tops, and give their number."""
+    count, rows, columns = best.shape
+    found = 0
+    for line in range(count * rows):
+        image, row = line // rows, line % rows
         for column in range(columns):
-            count = 0
-            for side in range(2):
-                x, y = float(column), float(row)
-                dx, dy = (2 * side - 1) * right[row, column], (2 * side - 1) * down[row, column]
-                for step in range(_SKIPPED + _SAMPLED):
-                    i, j = int(y + 0.5 * stride * dy + 0.5), int(x + 0.5 * stride * dx + 0.5)
-                    if not (0 <= i < rows and 0 <= j < columns):
+            value = best[image, row, column]
+            if value > least:
+                for k in range(9):
+                    i, j = clamp(row + k // 3 - 1, rows), clamp(column + k % 3 - 1, columns)
+                    if best[image, i, j] > value:
                         break
-                    # The flow circles a lone pore; a path that turns slowly leaves it instead.
-                    turn = dx * down[i, j] - dy * right[i, j]
-                    turn *= dx * right[i, j] + dy * down[i, j]
-                    turn = _TURN if turn > _TURN else -_TURN if turn < -_TURN else turn
-                    ahead = 1 - 0.5 * turn * turn
-                    dx, dy = ahead * dx - turn * dy, ahead * dy + turn * dx
-                    x, y = x + stride * dx, y + stride * dy
-                    if not (0 <= y < rows - 1 and 0 <= x < columns - 1):
-                        break
-                    if step < _SKIPPED:
-                        continue
-                    i, j = int(y), int(x)
-                    top = height[i, j] + (x - j) * (height[i, j + 1] - height[i, j])
-                    low = height[i + 1, j] + (x - j) * (height[i + 1, j + 1] - height[i + 1, j])
-                    value = top + (y - i) * (low - top)
-                    if value == value:
-                        # One pass of a sorting network, which has no branch to mispredict.
-                        for k in range(count):
-                            held = work[k]
-                            work[k] = held if held < value else value
-                            value = value if held < value else held
-                        work[count] = value
-                        count += 1
-            if count > 0:
-                out[row, column] = 0.5 * (work[(count - 1) // 2] + work[count // 2])
+                else:
+                    out[found] = line * columns + column
+                    found += 1
+    return found
 
 
-def _pits(filled: NDArray, known: NDArray, pixel_size: float) -> NDArray[np.float32]:
-    """Take off a median along the grain, which holds the furrows, and so leave the pits."""
-    smooth = gaussian(filled, 0.06 / pixel_size)
-    dy, dx = np.gradient(smooth)
-    plus, cross = (gaussian(part, _GRAIN / pixel_size) for part in (dx * dx - dy * dy, 2 * dx * dy))
-    steepest = 0.5 * np.arctan2(cross, plus)
-    out = filled.copy()
-    right, down = kernel_input(-np.sin(steepest)), kernel_input(np.cos(steepest))
-    holed = kernel_input(np.where(known, filled, np.float32(np.nan)))
-    _follow(holed, right, down, max(_STRIDE / pixel_size, 1.0), np.empty(2 * _SAMPLED), out)
-    return np.where(known, filled - out, np.float32(0))
+def _grain_places(holes: Holes) -> tuple[NDArray[np.intp], list[int]]:
+    """Spread at most 2**16 places over each image's surface; also give how many each has."""
+    if not holes:
+        places = np.arange(0, holes.size, 1 + holes.size // 2**16)
+        starts = np.arange(holes.shape[0])[:, None] * holes.size
+        return (starts + places).ravel(), [len(places)] * len(starts)
+    parts = np.split(np.flatnonzero(~holes.missing), holes.n_known.cumsum()[:-1])
+    parts = [part[:: 1 + len(part) // 2**16] for part in parts]
+    return np.concatenate(parts), [len(part) for part in parts]
 
 
-def _as_depths(pits: NDArray, sigmas: NDArray) -> Iterator[tuple[NDArray, NDArray]]:
-    """Give the mean and half the difference of the principal curvatures at each scale.
-
-    They are scaled so that a Gaussian pit peaks at its own sigma, with its depth.
-    """
-    for mean, _, _, spread in hessians(pits, sigmas, 4 * sigmas**2):
-        yield mean, spread
-
-
-def _grain(pits: NDArray, known: NDArray, sigmas: NDArray) -> NDArray:
+def _grain(means: NDArray, counts: list[int]) -> NDArray[np.float64]:
     """Estimate each scale's standard deviation from the smallest depths, which no pore reaches."""
-    places = np.flatnonzero(known)
-    places = places[:: 1 + len(places) // 2**16]
-    sizes = np.abs([mean.ravel()[places] for mean, _ in _as_depths(pits, sigmas)])
-    rank = int(0.3 * len(places))
-    sizes.partition(rank)
-    return (sizes[:, rank] / 0.385).astype(np.float64)
+    sizes, start, found = np.abs(means[:, 0], out=means[:, 0]), 0, []
+    for count, run in groupby(counts):
+        stop, rank = start + count * len(list(run)), int(0.3 * count)
+        part = sizes[:, start:stop].reshape(len(sizes), -1, count)
+        part.partition(rank)
+        found.append(part[..., rank].T)
+        start = stop
+    return (np.concatenate(found) / 0.385).astype(np.float64)
 
 
-def _candidates(pits: NDArray, known: NDArray, sigmas: NDArray, min_depth: float) -> _Pits:
-    """Give the round peaks, deepest first."""
-    means, scores = np.empty((2, len(sigmas), *pits.shape), np.float32)
-    for k, (mean, oblong) in enumerate(_as_depths(pits, sigmas)):
-        means[k], scores[k] = mean, mean - 0.5 * oblong
-    best = scores.max(axis=0)
-    peaks = (best == ndimage.maximum_filter(best, 3)) & (best > 0.5 * min_depth) & known
-    centers = np.argwhere(peaks)[np.argsort(-best[peaks], kind="stable")]
-    means, scores = means[:, *centers.T].astype(np.float64), scores[:, *centers.T]
-    level, each = scores.argmax(axis=0), np.arange(len(centers))
-    middle = np.clip(level, 1, len(sigmas) - 2)
-    before, at, after = (means[middle + k, each] for k in (-1, 0, 1))
-    shift = np.where(level == middle, peak_offset(before, at, after), 0)
-    depths = means[level, each] + shift * (after - before) / 4
+def _candidates(
+    pits: NDArray, best: NDArray, holes: Holes, sigmas: NDArray, min_depth: float, work: NDArray
+) -> Pits:
+    """Give the round peaks of the best score."""
+    at = np.empty(best.size, np.intp)
+    at = at[: _peaks(best, np.float32(0.5 * min_depth), at)].copy()
+    at = at[~holes.missing.take(at)] if holes else at
+    means, oblongs = _as_depths(pits, sigmas, work, at).swapaxes(0, 1)
+    means, scores = means.astype(np.float64), means - 0.5 * oblongs
+    level, each = scores.argmax(axis=0), np.arange(len(at))
+    middle, score, mean = (
+        np.minimum(np.maximum(level, 1), len(sigmas) - 2),
+        scores[level, each],
+        means[level, each],
+    )
+    before, centre, after = means[middle + np.array([[-1], [0], [1]]), each]
+    shift = peak_offset(before, centre, after) * (level == middle)
+    depths = mean + shift * (after - before) / 4
     widths = sigmas[level] * np.sqrt(2) ** shift
-    keep = (depths >= min_depth) & (scores[level, each] > _ROUND * means[level, each])
     # What peaks past the largest scale is a swell.
-    keep &= level < len(sigmas) - 1
+    small = level < len(sigmas) - 1
+    keep = (depths >= min_depth) & (score > _ROUND * mean) & small
 
-    # Of two peaks in one pit, the stronger stays.
-    pairs = spatial.KDTree(centers).query_pairs(2 * sigmas[-2], output_type="ndarray")
-    first, second = pairs[level[pairs[:, 0]] < len(sigmas) - 1].T
-    apart = np.linalg.norm(centers[first] - centers[second], axis=1)
-    keep[second[apart < widths[first] + widths[second]]] = False
-    return _Pits(centers, depths, widths, level, scores.T).only(keep)
-
-
-def _ring(height: NDArray, found: _Pits, radius: float) -> NDArray:
-    """Give the rise (24, n) from each pit to a ring so many sigmas out, in the pit's depths."""
-    ring = radius * _CIRCLE * found.widths
-    rim = ndimage.map_coordinates(height, found.centers.T[:, None] + ring, order=1, mode="nearest")
-    return (rim - height[tuple(found.centers.T)]) / found.depths
+    # Of two peaks in one pit, the stronger stays. Images are set further apart than any pair.
+    images, reach = at // holes.size, 2 * sigmas[-2]
+    lines, columns = np.divmod(at, holes.shape[2])
+    lines += images * int(reach + 1)
+    tree = spatial.cKDTree(np.column_stack([lines, columns]), balanced_tree=False)
+    pairs = tree.query_pairs(reach, output_type="ndarray").T
+    first, second = np.where(score[pairs[0]] >= score[pairs[1]], pairs, pairs[::-1])
+    apart = np.hypot(lines[first] - lines[second], columns[first] - columns[second])
+    keep[second[small[first] & (apart < widths[first] + widths[second])]] = False
+    return Pits(at, images, depths, widths, level, scores.T).only(keep)
 
 
-def _furrows(height: NDArray, found: _Pits) -> NDArray[np.bool_]:
+def _as_depths(stack: NDArray, sigmas: NDArray, *args: Any) -> NDArray[np.float32]:
+    """Climb with such gains that a Gaussian pit peaks at its own sigma, with its depth."""
+    return climb(stack, sigmas, 4 * sigmas**2, *args)
+
+
+def _rings(stack: NDArray, found: Pits, pattern: NDArray) -> NDArray:
+    """Give the rise (rings, 24, n) from each pit to rings about it, in the pit's depths."""
+    frames = np.zeros((6, len(found.at)))
+    frames[:2] = np.unravel_index(found.at, stack.shape)[1:]
+    frames[2] = frames[5] = found.widths
+    rims = sample(stack, found.images, frames, pattern)
+    return ((rims - stack.take(found.at)) / found.depths).reshape(
+        len(rims) // 24, 24, len(found.at)
+    )
+
+
+def _furrows(ring: NDArray) -> NDArray[np.bool_]:
     """Tell the pits that are but a furrow: walled on two sides, and open along it."""
-    rise = _ring(height, found, 2.0).reshape(2, 12, len(found.depths))
-    walls = rise.min(axis=0)
-    along = rise[:, (walls.argmax(axis=0) + 6) % 12, np.arange(len(found.depths))]
-    middles = (walls.max(axis=0) > 0.5) & (along.max(axis=0) < 0.3)
-    return middles | (walls.max(axis=0) > 1.5) & (along.min(axis=0) < 0.3)
+    walls, each = np.minimum(ring[:12], ring[12:]), np.arange(ring.shape[1])
+    wall, way = walls.max(axis=0), (walls.argmax(axis=0) + 6) % 12
+    ahead, behind = ring[way, each] < 0.3, ring[way + 12, each] < 0.3
+    return (wall > 0.5) & ahead & behind | (wall > 1.5) & (ahead | behind)
 
 
-def _crossings(height: NDArray, found: _Pits) -> NDArray[np.bool_]:
+def _crossings(rings: NDArray) -> NDArray[np.bool_]:
     """Tell the pits through which two furrows run, at least 45 degrees apart."""
-    rings = np.stack([_ring(height, found, radius) for radius in (3.0, 4.5)])
-    dips = np.minimum(np.roll(rings, 2, axis=1), np.roll(rings, -2, axis=1)) - rings
-    through = dips.reshape(4, 12, len(found.depths)).min(axis=0)
-    apart = np.abs((np.arange(12)[:, None] - through.argmax(axis=0) + 6) % 12 - 6) >= 3
-    return (apart & (through > 0.12)).any(axis=0)
+    dips = np.minimum(rings[:, _BESIDE[0]], rings[:, _BESIDE[1]]) - rings
+    through = dips.reshape(4, 12, rings.shape[2]).min(axis=0)
+    return (_APART[:, through.argmax(axis=0)] & (through > 0.12)).any(axis=0)
 
 
-def _misfit(height: NDArray, sigmas: NDArray, found: _Pits) -> NDArray:
+def _misfit(height: NDArray, sigmas: NDArray, found: Pits, work: NDArray) -> NDArray:
     """Give by how much the height itself, less each pit, is more than one furrow, in depths.
 
     A furrow adds to one principal curvature only, so the other is the pit's own.
     """
-    misfit = np.empty(len(found.depths))
-    needed = sigmas[: found.levels.max(initial=-1) + 1]
-    for level, (mean, oblong) in enumerate(_as_depths(height, needed)):
-        chosen = found.levels == level
-        at = tuple(found.centers[chosen].T)
-        misfit[chosen] = np.abs(np.abs(mean[at] - found.depths[chosen]) - oblong[at])
-    return misfit / found.depths
+    scales = _as_depths(height, sigmas[: found.levels.max(initial=-1) + 1], work, found.at)
+    mean, oblong = scales[found.levels, :, np.arange(len(found.at))].T
+    return np.abs(np.abs(mean - found.depths) - oblong) / found.depths
 
 
-def _inner(known: NDArray, margin: int) -> NDArray[np.bool_]:
+def _inner(at: NDArray, holes: Holes, margin: int) -> NDArray[np.bool_]:
     """Tell the pixels with no hole or border within ``margin``."""
-    return ndimage.minimum_filter(known, 2 * margin + 1, mode="constant")
+    _, rows, columns = holes.shape
+    _, row, column = np.unravel_index(at, holes.shape)
+    inner = (
+        np.minimum(np.minimum(row, rows - 1 - row), np.minimum(column, columns - 1 - column))
+        >= margin
+    )
+    if holes:
+        order = np.argsort(at, kind="stable")
+        inner[order] &= ~near(holes.at, at[order], margin, holes.shape)
+    return inner
 
 
-def _inside(pits: NDArray, known: NDArray, found: _Pits) -> NDArray[np.bool_]:
+def _inside(pits: NDArray, holes: Holes, found: Pits) -> NDArray[np.bool_]:
     """Tell the pits whose centre is on the map from those that only reach into it."""
-    inner, at = _inner(known, 1), tuple(found.centers.T)
-    last = np.array(pits.shape)[:, None, None] - 1
-    near = tuple(np.clip(found.centers.T[:, None] + _AROUND, 0, last))
-    within, edge = ((pits[near] * part).min(axis=0) for part in (inner[near], ~inner[near]))
+    _, row, column = np.unravel_index(found.at, pits.shape)
+    around = (found.images, row + _AROUND[0], column + _AROUND[1])
+    at = np.ravel_multi_index(around, pits.shape, mode="clip")
+    inner, heights = _inner(at.ravel(), holes, 1).reshape(at.shape), pits.take(at)
+    within, edge = ((heights * part).min(axis=0) for part in (inner, ~inner))
     # A Gaussian centred on the map's very border falls by this much from one pixel to the next.
-    return inner[at] | (within < np.exp(-1 / found.widths**2) * edge)
+    return inner[4] | (within < np.exp(-1 / found.widths**2) * edge)
 
 
-def _draw(shape: tuple[int, ...], found: _Pits) -> NDArray:
-    """Sum the Gaussian bumps that would fill the pits."""
-    centers, depths, widths = found[:3]
-    reach = int(3.5 * widths.max(initial=0)) + 1
-    canvas = np.zeros((shape[0] + 2 * reach, shape[1] + 2 * reach), np.float32)
-    bells = np.exp(-0.5 * (np.arange(-reach, reach + 1) / widths[:, None]) ** 2)
-    for (row, column), depth, bell in zip(centers.tolist(), depths, bells, strict=True):
-        canvas[row : row + len(bell), column : column + len(bell)] += depth * bell[:, None] * bell
-    return canvas[reach:-reach, reach:-reach]
+@kernel
+def _draw(
+    at: NDArray, depths: NDArray, widths: NDArray, reaches: NDArray, bell: NDArray, out: NDArray
+) -> None:
+    _, rows, columns = out.shape
+    for n in range(len(at)):
+        line, reach = at[n] // columns, reaches[n]
+        left, size = at[n] % columns - reach, 2 * reach + 1
+        for k in range(reach + 1):
+            bell[reach - k] = bell[reach + k] = math.exp(-0.5 * k * k / (widths[n] * widths[n]))
+        for k in range(size):
+            start, inside = (line + k - reach) * columns, 0 <= line % rows + k - reach < rows
+            for x in range(0, size * inside, LANES):
+                bump = load_row(bell, 0, x, size, 0) * (depths[n] * bell[k])
+                store_row(
+                    out, start, left + x, columns, bump + load_row(out, start, left + x, columns, 0)
+                )
+
+
+def fill_in(stack: NDArray[np.float32], found: Pits) -> None:
+    """Add to a stack the Gaussian bumps that level its pits."""
+    reaches = np.zeros(len(stack), np.intp)
+    np.maximum.at(reaches, found.images, (3.5 * found.widths).astype(np.intp) + 1)
+    bell = np.empty(2 * reaches.max() + 1, np.float32)
+    _draw(found.at, found.depths, found.widths, reaches[found.images], bell, stack)
+
+
+def stack_pores(
+    filled: NDArray[np.float32], holes: Holes, pixel_size: float, min_depth: float, work: NDArray
+) -> Pits:
+    """Do `find_pores` on a stack whose holes are filled; ``work`` is scratch for four more."""
+    sigmas, count = ladder(*_SIGMAS, pixel_size), len(filled)
+    remove_furrows(filled, holes, pixel_size, work)
+    pits, spare, work = work[0], work[1], work[2:]
+    places, counts = _grain_places(holes)
+    grain = _grain(_as_depths(pits, sigmas, work, places, 1, spare[None]), counts)
+    found = _candidates(pits, spare, holes, sigmas, min_depth, work)
+    images, sure = found.images, found.depths > _SURE * min_depth
+
+    # The grain's own hollows set a second threshold, at each scale. Pores would inflate it, so
+    # the grain is measured again with the clear ones filled in.
+    def contrast(grain: NDArray) -> NDArray:
+        ratios = (found.scores / np.maximum(grain, 1e-12)[images]).max(axis=1, initial=0)
+        return np.where(sure, np.inf, ratios)
+
+    spare[:] = pits
+    fill_in(spare, found.only(contrast(grain) > _FIRST))
+    ratios = contrast(_grain(_as_depths(spare, sigmas, work, places, 1), counts))
+    # Where wrinkles end, cross or leave the map, the median leaves stubs that look like pits.
+    uneven, rings = _rings(pits, found, _PIT_RING)[0], _rings(filled, found, _HEIGHT_RINGS)
+    stubs = _misfit(filled, sigmas, found, work) + 2 * uneven.std(axis=0) > 1
+    ratios[stubs | _furrows(rings[0]) | _crossings(rings[1:]) | ~_inside(pits, holes, found)] = 0
+    # Near an edge the median is one-sided, and only a pit about as deep as the others is believed.
+    inner = _inner(found.at, holes, round(_MARGIN / pixel_size))
+    others = inner & (ratios > _SECOND)
+    usual = medians(found.depths[others], images[others], count, _SURE * min_depth)
+    ratios[~inner & (found.depths < 0.6 * usual[images])] = 0
+
+    keep = ratios > _SECOND
+    # More faint pores than chance would give mean that others of their size lie just below.
+    faint, kept = (np.bincount(images, part, count) for part in (keep & (ratios < _FAINT), keep))
+    many = (faint > _MANY * holes.n_known * pixel_size**2) & (faint > np.maximum(kept / 2, 3))
+    usual = medians(found.widths[keep], images[keep], count, 1.0)
+    alike = many[images] & (np.abs(np.log(found.widths / usual[images])) < 0.3)
+    return found.only(keep | alike & (ratios > _LOW))
 
 
 def find_pores(height: ArrayLike, pixel_size: float, *, min_depth: float = MIN_PORE_DEPTH) -> Bunch:
@@ -247,40 +304,15 @@ def find_pores(height: ArrayLike, pixel_size: float, *, min_depth: float = MIN_P
     """
     image, pixel_size = as_height(height), millimetres(pixel_size)
     positive("min_depth", min_depth)
-    known, sigmas = ~np.isnan(image), ladder(*_SIGMAS, pixel_size)
-    whole = fill_holes(image)
-    pits = _pits(whole, known, pixel_size)
-    found = _candidates(pits, known, sigmas, min_depth)
-
-    # The grain's own hollows set a second threshold, at each scale. Pores would inflate it, so
-    # the grain is measured with the clear ones filled in.
-    def contrast(rest: NDArray) -> NDArray:
-        grain = _grain(rest, known, sigmas)
-        ratios = (found.scores / np.maximum(grain, 1e-12)).max(axis=1, initial=0)
-        return np.where(found.depths > _SURE * min_depth, np.inf, ratios)
-
-    ratios = contrast(pits + _draw(image.shape, found.only(contrast(pits) > _FIRST)))
-    # Where wrinkles end, cross or leave the map, the median leaves stubs that look like pits.
-    stubs = _misfit(whole, sigmas, found) + 2 * _ring(pits, found, 2.5).std(axis=0) > 1
-    ratios[
-        stubs | _furrows(whole, found) | _crossings(whole, found) | ~_inside(pits, known, found)
-    ] = 0
-    # Near an edge the median is one-sided, and only a pit about as deep as the others is believed.
-    inner = _inner(known, round(_MARGIN / pixel_size))[tuple(found.centers.T)]
-    others = found.depths[inner & (ratios > _SECOND)]
-    usual = np.median(others) if len(others) else _SURE * min_depth
-    ratios[~inner & (found.depths < 0.6 * usual)] = 0
-
-    keep = ratios > _SECOND
-    # More faint pores than chance would give mean that others of their size lie just below.
-    faint = np.sum(keep & (ratios < _FAINT))
-    if faint > max(_MANY * known.sum() * pixel_size**2, keep.sum() / 2, 3):
-        alike = np.abs(np.log(found.widths / np.median(found.widths[keep]))) < 0.3
-        keep |= alike & (ratios > _LOW)
-    found = found.only(keep)
+    filled, holes = single_stack(image)
+    found = stack_pores(
+        filled, holes, pixel_size, min_depth, np.empty((4, *filled.shape), np.float32)
+    )
+    filling, order = np.zeros_like(filled), found.strongest_first()
+    fill_in(filling, found)
     return Bunch(
-        centers=found.centers,
-        diameters=FULL_WIDTH * pixel_size * found.widths,
-        depths=found.depths,
-        filling=_draw(image.shape, found),
+        centers=np.column_stack(np.divmod(found.at[order], image.shape[1])),
+        diameters=FULL_WIDTH * pixel_size * found.widths[order],
+        depths=found.depths[order],
+        filling=filling[0],
     )

@@ -24,7 +24,7 @@ _PICTURE_SIDE = 400
 
 
 def _grid(surface: NDArray, size: int) -> dict[str, Any]:
-    cover = cell_sums(~np.isnan(surface[..., 0]), size) / size**2
+    cover = cell_sums(surface[None], size)[0, ..., 3] / size**2
     cover = cover[: surface.shape[0] // size, : surface.shape[1] // size]
     corners = np.argwhere(cover >= _LEAST_COVER) * size
     if not len(corners):

@@ -1,13 +1,19 @@
 """Finding wrinkles in a height image."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 from sklearn.utils import Bunch
 
-from .._jit import exact_kernel
+from .._jit import kernel
+from .holes import Holes, label_pieces
 from .inputs import as_height, millimetres, positive
-from .scale_space import fill_holes, hessians, ladder, peak_offset
+from .rows import clamp
+from .sampling import near, sample
+from .scale_space import climb, ladder, peak_offset
+from .stacks import single_stack
 
 MIN_WRINKLE_DEPTH = 0.015
 # In mm: the sigmas searched, and the shortest line that is a wrinkle.
@@ -18,68 +24,137 @@ _STRIDE, _NEAR = 0.3, 0.5
 # A furrow shallower than this share of its sigma has sides under 2.5 degrees, and is a swell.
 _GENTLEST = 0.07
 # How far from the centre line the shoulders are looked for, in sigmas of the profile.
-_SHOULDERS = np.array([2.0, 2.5, 3.0, 3.5])
+_SHOULDERS = np.array([(side * far, 0) for side in (1, -1) for far in (2.0, 2.5, 3.0, 3.5)])
+# The floor and the two sides of a furrow, at seven strides along it.
+_COURSE = np.array([(side, stride) for side in (0, 2, -2) for stride in range(-3, 4)], float)
+# A cubic spline's coefficient is a weighted sum of pixels, with weights under 1e-7 past this reach.
+_SPLINE_REACH = 14
+_SPLINE = 3**0.5 * (3**0.5 - 2) ** np.abs(np.arange(-_SPLINE_REACH - 2, _SPLINE_REACH + 2))
 
 
-@exact_kernel
-def _keep_stronger(hessian: NDArray, sigma: np.float32, best: NDArray) -> None:
-    """Update each pixel's strength, scale, plus and cross where this scale's furrow is stronger."""
-    for i in range(np.uint64(best.shape[1])):
-        # k1 - |k2| is 0 in a round pit.
-        response = hessian[0, i] + hessian[3, i] - abs(hessian[0, i] - hessian[3, i])
-        if response > best[0, i]:
-            best[0, i], best[1, i] = response, sigma
-            best[2, i], best[3, i] = hessian[1, i], hessian[2, i]
+class Wrinkles(NamedTuple):
+    """The centre lines of a stack of images, and each image's figures."""
+
+    at: NDArray[np.intp]  # flat indices
+    lengths: NDArray
+    depths: NDArray
+    directions: NDArray
 
 
-def _strongest_furrows(height: NDArray, pixel_size: float) -> tuple[NDArray, NDArray, NDArray]:
-    """Give each pixel's strongest furrow: its strength, sigma and the angle across it."""
-    best, sigmas = np.zeros((4, height.size), np.float32), ladder(*_SIGMAS, pixel_size)
+@kernel
+def _crests(best: NDArray, largest: np.float32, out: NDArray) -> int:
+    """List the strong peaks across each furrow, one a row or column, and give their number."""
+    _, count, rows, columns = best.shape
+    found = 0
+    for line in range(count * rows):
+        image, row = line // rows, line % rows
+        for column in range(columns):
+            strength, sigma = best[0, image, row, column], best[1, image, row, column]
+            # What peaks past the largest scale is a hollow of the face.
+            if 0 < sigma < largest:
+                right = 1 if best[2, image, row, column] > 0 else 0
+                down = 1 - right
+                if down <= row < rows - down and right <= column < columns - right:
+                    before = best[0, image, row - down, column - right]
+                    if before < strength >= best[0, image, row + down, column + right]:
+                        out[found] = line * columns + column
+                        found += 1
+    return found
+
+
+@kernel
+def _floors(stack: NDArray, at: NDArray, steep: NDArray, shifts: NDArray, out: NDArray) -> None:
+    """Interpolate by cubic splines, with the edges held, a little along a row or down a column."""
+    _, rows, columns = stack.shape
+    for n in range(len(at)):
+        line, column, t = at[n] // columns, at[n] % columns, abs(shifts[n])
+        image, row, sign = line // rows, line % rows, -1 if shifts[n] < 0 else 1
+        down, right = sign * (1 - steep[n]), sign * steep[n]
+        # The B-spline's weights on the coefficients at -1, 0, 1 and 2.
+        a, d = (1 - t) * (1 - t) * (1 - t) / 6, t * t * t / 6
+        b = 2 / 3 - t * t + 3 * d
+        c = 1 - a - b - d
+        value = 0.0
+        for k in range(2 * _SPLINE_REACH + 1):
+            far = k - _SPLINE_REACH
+            weight = a * _SPLINE[k + 3] + b * _SPLINE[k + 2] + c * _SPLINE[k + 1] + d * _SPLINE[k]
+            value += (
+                weight
+                * stack[image, clamp(row + far * down, rows), clamp(column + far * right, columns)]
+            )
+        out[n] = value
+
+
+def _pieces(at: NDArray, shape: tuple[int, ...]) -> NDArray[np.int32]:
+    """Label the lines; a gap of one pixel, where a fine line crosses, does not end a wrinkle."""
+    count, rows, columns = shape
+    # Each pixel grows to a square of four, on images with a spare row and column.
+    lines = at // columns
+    places = at + lines + lines // rows * (columns + 1)
+    bridged = np.zeros((count, rows + 1, columns + 1), bool)
+    bridged.put(places + np.array([[0], [1], [columns + 1], [columns + 2]]), True)
+    return label_pieces(bridged, corners=True).take(places)
+
+
+def stack_wrinkles(
+    filled: NDArray[np.float32], holes: Holes, pixel_size: float, min_depth: float, work: NDArray
+) -> Wrinkles:
+    """Do `find_wrinkles` on a stack whose holes are filled; ``work`` is scratch for six more."""
+    scales, best, count = ladder(*_SIGMAS, pixel_size), work[2:], len(filled)
     # With the power 3/2, a Gaussian furrow peaks at its sigma.
-    for sigma, hessian in zip(sigmas, hessians(height, sigmas, sigmas**1.5), strict=True):
-        _keep_stronger(hessian.reshape(4, -1), np.float32(sigma), best)
-    strength, scale, best_plus, best_cross = best.reshape(4, *height.shape)
-    # What peaks past the largest scale is a hollow of the face.
-    scale[scale == np.float32(sigmas[-1])] = 0
-    return strength, scale, 0.5 * np.arctan2(best_cross, best_plus)
+    climb(filled, scales, scales**1.5, work, best=best, depth=0.6 * min_depth)
+    at = np.empty(filled.size, np.intp)
+    at = at[: _crests(best, np.float32(scales[-1]), at)].copy()
+    gaps = holes
+    if holes:
+        # Lines run on through pinholes, but gain no length there.
+        gaps = Holes(holes.shape, ndimage.grey_opening(holes.missing, (1, 3, 3)))
+        at = at[~gaps.missing.take(at)]
+    strength, sigmas, plus, cross = best.reshape(4, -1).take(at, axis=1)
+    steep, angle = plus > 0, 0.5 * np.arctan2(cross, plus).astype(np.float64)
+    step = np.where(steep, 1, holes.shape[2])
+    shifts = peak_offset(best.take(at - step), strength, best.take(at + step)).astype(np.float64)
+    (images, rows, columns), down, right = (
+        np.unravel_index(at, holes.shape),
+        np.sin(angle),
+        np.cos(angle),
+    )
+    stride = np.maximum(2 * sigmas, _STRIDE / pixel_size)
+    places = rows + shifts * ~steep, columns + shifts * steep
+    frames = np.array([*places, down * sigmas, right * sigmas, -right * stride, down * stride])
+    images = images.copy()
 
-
-def _centre_lines(strength: NDArray, angle: NDArray) -> tuple[NDArray, NDArray]:
-    """Give the peaks across each furrow, one a row or column, and their offsets from the pixel."""
-    padded = np.pad(strength, 1, constant_values=np.inf)
-    steep = np.abs(angle) < np.pi / 4
-    before = np.where(steep, padded[1:-1, :-2], padded[:-2, 1:-1])
-    after = np.where(steep, padded[1:-1, 2:], padded[2:, 1:-1])
-    peak = (strength > before) & (strength >= after)
-    shift = peak_offset(before[peak], strength[peak], after[peak])
-    return peak, np.stack([shift * ~steep[peak], shift * steep[peak]])
-
-
-def _depths(height: NDArray, missing: NDArray, places: NDArray, across: NDArray) -> NDArray:
-    """Measure from the line between the shoulders down to the floor; NaN if one is off the map."""
-    holed = np.where(missing, np.float32(np.nan), height)
-
-    def sample(points: NDArray) -> NDArray:
-        return ndimage.map_coordinates(holed, points, order=1, cval=np.nan)
-
-    reach = across[:, None] * _SHOULDERS[:, None]
-    shoulders = (sample(places[:, None] + reach) + sample(places[:, None] - reach)) / 2
+    # Depth runs from the line between the shoulders down to the floor; NaN if one is off the map.
+    shoulders = sample(gaps.marked(filled), images, frames, _SHOULDERS, held=False)
     # Interpolating in a straight line would lift the floor of a narrow furrow.
-    floor = ndimage.map_coordinates(height, places, order=3, mode="nearest")
-    return np.fmax.reduce(shoulders) - floor
+    floors = np.empty(len(at), np.float32)
+    _floors(filled, at, steep, shifts, floors)
+    depths = np.fmax.reduce(shoulders[:4] + shoulders[4:]) / 2 - floors
+    lengths = pixel_size / np.maximum(np.abs(down), right)
+    if holes:
+        lengths[holes.missing.take(at)] = 0
 
+    # A seed is where a furrow keeps its direction and depth for some way, to either side.
+    floor, left, right = sample(filled, images, frames, _COURSE).reshape(3, 7, len(at))
+    course = (left + right) / 2 - floor
+    seeds = np.maximum(course[:3].min(axis=0), course[4:].min(axis=0)) > 0.65 * course[3]
+    seeds &= depths >= np.maximum(min_depth, _GENTLEST * sigmas * pixel_size)
+    # The grain of real skin joins into a net of short lines, which only this test cuts away.
+    keep, piece = (
+        near(at[seeds], at, round(_NEAR / pixel_size), holes.shape),
+        _pieces(at, holes.shape),
+    )
+    keep &= (np.bincount(piece, lengths * seeds) >= _SHORTEST)[piece]
 
-def _runs_on(
-    height: NDArray, places: NDArray, normal: NDArray, sigmas: NDArray, pixel_size: float
-) -> NDArray[np.bool_]:
-    """Tell where a furrow keeps its direction and depth for some way, to either side."""
-    along = normal[::-1] * [[-1], [1]] * np.maximum(2 * sigmas, _STRIDE / pixel_size)
-    points = places[:, None] + along[:, None] * np.arange(-3, 4)[:, None]
-    across = (2 * normal * sigmas)[:, None]
-    points = np.stack([points, points + across, points - across], axis=1)
-    floor, left, right = ndimage.map_coordinates(height, points, order=1, mode="nearest")
-    depths = (left + right) / 2 - floor
-    return np.maximum(depths[:3].min(axis=0), depths[4:].min(axis=0)) > 0.65 * depths[3]
+    lengths *= keep
+    measured = depths == depths
+    weights = lengths * measured
+    amounts = weights * np.where(measured, depths, 0)
+    parts = lengths, weights, amounts, amounts * np.cos(2 * angle), amounts * np.sin(2 * angle)
+    length, weight, amount, cos, sin = (np.bincount(images, part, count) for part in parts)
+    # Rows run against y, and a wrinkle runs square to the angle across it.
+    directions = (90 - np.degrees(np.arctan2(sin, cos)) / 2) % 180 * (length > 0)
+    return Wrinkles(at[keep], length, amount / np.maximum(weight, 1e-300), directions)
 
 
 def find_wrinkles(
@@ -118,41 +193,9 @@ def find_wrinkles(
     """
     image, pixel_size = as_height(height), millimetres(pixel_size)
     positive("min_depth", min_depth)
-    known, filled = ~np.isnan(image), fill_holes(image)
-    # Lines run on through pinholes, but gain no length there.
-    missing = ~(known if known.all() else ndimage.grey_closing(known, 3))
-    strength, scale, angle = _strongest_furrows(filled, pixel_size)
-    lines, offsets = _centre_lines(strength, angle)
-    # A Gaussian furrow of depth D has this strength.
-    strong = (2**1.5 * strength * np.sqrt(scale) > 0.6 * min_depth) & ~missing
-    offsets = offsets[:, strong[lines]]
-    lines &= strong
-    angle = angle[lines].astype(np.float64)
-    normal = np.stack([np.sin(angle), np.cos(angle)])
-    places = np.argwhere(lines).T + offsets
-    depths = _depths(filled, missing, places, normal * scale[lines])
-    lengths = known[lines] * pixel_size / np.abs(normal).max(axis=0, initial=0)
-
-    # A gap of one pixel, where a fine line crosses, does not end a wrinkle.
-    bridged = ndimage.maximum_filter(lines, 2)
-    piece = ndimage.label(bridged, np.ones((3, 3)))[0][lines]
-    sigmas = scale[lines]
-    deep = depths >= np.maximum(min_depth, _GENTLEST * sigmas * pixel_size)
-    seeds = np.zeros(lines.shape, bool)
-    seeds[lines] = deep & _runs_on(filled, places, normal, sigmas, pixel_size)
-    # The grain of real skin joins into a net of short lines, which only this test cuts away.
-    keep = ndimage.maximum_filter(seeds, 2 * round(_NEAR / pixel_size) + 1)[lines]
-    keep &= (np.bincount(piece, lengths * seeds[lines]) >= _SHORTEST)[piece]
-    lines[lines] = keep
-    if not keep.any():
-        return Bunch(lines=lines, length=0.0, depth=0.0, direction=0.0)
-    weights = np.where(keep & ~np.isnan(depths), lengths, 0)
-    depths = np.nan_to_num(depths)
-    # Rows run against y, and a wrinkle runs square to the angle across it.
-    direction = 90 - np.degrees(np.angle((weights * depths) @ np.exp(2j * angle))) / 2
-    return Bunch(
-        lines=lines,
-        length=float(lengths[keep].sum()),
-        depth=float(np.average(depths, weights=weights)),
-        direction=float(direction % 180),
-    )
+    filled, holes = single_stack(image)
+    work, lines = np.empty((6, *filled.shape), np.float32), np.zeros(image.shape, bool)
+    at, *figures = stack_wrinkles(filled, holes, pixel_size, min_depth, work)
+    lines.put(at, True)
+    length, depth, direction = (float(figure[0]) for figure in figures)
+    return Bunch(lines=lines, length=length, depth=depth, direction=direction)

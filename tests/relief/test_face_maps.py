@@ -24,10 +24,15 @@ def test_shared_filtering_agrees_with_window_by_window(grader, face, size, step)
 
 
 def test_filtering_is_in_fact_shared(grader, face, monkeypatch):
-    pixels, plain = [], features.to_planes
-    monkeypatch.setattr(features, "to_planes", lambda n: pixels.append(len(n)) or plain(n))
+    pixels, plain = [], features.project
+
+    def counted(stack, *args, **options):
+        pixels.append(stack[..., 0].size)
+        return plain(stack, *args, **options)
+
+    monkeypatch.setattr(features, "project", counted)
     grade_face(grader, face, step=16)
-    assert sum(pixels) < 2 * 256 * 512  # 12 times as many, window by window
+    assert 0 < sum(pixels) < 2 * 256 * 512  # 12 times as many, window by window
 
 
 def test_other_pipelines_get_plain_blocks(skin, face):

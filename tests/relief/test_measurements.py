@@ -101,6 +101,26 @@ def test_simulated_skin_is_measured_within_a_tenth(skin):
         assert table[name][grades == 1].mean() < 0.12 * table[name][grades == 2].mean()
 
 
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_maps_measure_the_same_alone_and_together(skin, n_jobs, tmp_path):
+    maps = list(skin.normals[:12, :90, :77].copy())
+    for k, normals in enumerate(maps[:4]):
+        normals[20 : 30 + 9 * k, 30:40] = np.nan
+    maps[5][:3], maps[6] = np.nan, tilted(maps[6], 0.3, 0.1)
+    np.save(tmp_path / "map.npy", skin.normals[3])
+    maps += [skin.normals[2], tmp_path / "map.npy"]
+    alone = [list(measure_skin(normals, 0.05).values()) for normals in maps]
+    assert_allclose(SkinMeasurements(0.05, n_jobs=n_jobs).transform(maps), alone, rtol=1e-9)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_faults_name_the_sample(skin, n_jobs):
+    good = skin.normals[0]
+    for bad, cause in ((good[:4], "spans"), (good[..., ::-1], "BGR"), (good[..., 0], "shape")):
+        with pytest.raises(ValueError, match=f"Sample 4: .*{cause}"):
+            SkinMeasurements(n_jobs=n_jobs).transform([good] * 4 + [bad, good])
+
+
 def test_marks_lie_on_the_true_pores_under_a_mask():
     skin = make_skin_patches(4, size=200, random_state=3)
     disc = np.hypot(*grid(200)) < 80
