@@ -1,5 +1,6 @@
 """A user's own landmarks, learned from a few scans on top of the network's ten."""
 
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,9 @@ from numpy.typing import NDArray
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
+from .._jit import kernel_input
 from ..geometry import RangeScan
+from ..landmarks.detector import call_each
 from .frames import Frames, fit_frames
 from .network import Layers
 from .sampling import CELLS, splat
@@ -69,11 +72,16 @@ def places(model: Layers, shape: Array, ten: Array) -> Array:
     return (ten - shape).ravel() @ model["weights"] + model["means"]
 
 
+@lru_cache(maxsize=8)
+def _flat_patches(count: int) -> Array:
+    return kernel_input(np.tile([*_PATCH, *[0] * CELLS], (count, 1)))
+
+
 def patches(fine: RangeScan, frame: Frames, local: Array) -> Array:
     """Give ``(k, d)`` features about ``(k, 3)`` places in the face's frame."""
     out = np.empty((1, len(local), 2 * CELLS), np.float32)
-    sizes, flat = np.tile(_PATCH, (len(local), 1)), np.zeros((len(local), CELLS))
-    splat(fine, frame.to_scan(np.nan_to_num(local)), frame.axes, frame.inverses, sizes, flat, out)
+    centres = frame.to_scan(np.where(np.isnan(local), 0.0, local))
+    splat(fine, centres, frame, _flat_patches(len(local)), out)
     return out[0]
 
 
@@ -87,29 +95,34 @@ def shaken(rng: Generator, estimates: Array, marks: Array) -> Array:
     return starts
 
 
-def fit_corrections(features: list[Array], starts: Array, marks: Array) -> Layers:
-    """Learn each landmark's move from its patch, scaled by how well that does on unseen scans.
+def _correction(tables: list[Array], starts: Array, marks: Array) -> tuple[Array, Array]:
+    """Learn one landmark's move from its patches, scaled by how well that does on unseen scans."""
+    n, count, _ = starts.shape
+    if n < 3:
+        return np.zeros((2 * CELLS, 3)), np.zeros(3)
+    table, moves = np.concatenate(tables, dtype=float), (marks[:, None] - starts).reshape(-1, 3)
+    ridge, folds = Ridge(alpha=2.0 * count), GroupKFold(min(n, 5))
+    unseen = cross_val_predict(ridge, table, moves, groups=np.arange(n).repeat(count), cv=folds)
+    guessed, needed = unseen[::count], moves[::count]
+    gain = ((guessed * needed).sum(axis=0) / (np.square(guessed).sum(axis=0) + 1e-9)).clip(0, 1)
+    ridge.fit(table, moves)
+    return gain * ridge.coef_.T, gain * ridge.intercept_
 
-    ``features`` holds one ``(j, L, d)`` array a scan, taken at ``starts``.
-    """
-    _, count, n_marks, _ = starts.shape
-    slopes, offsets = np.zeros((n_marks, 2 * CELLS, 3)), np.zeros((n_marks, 3))
-    for k in range(n_marks):
+
+def fit_corrections(
+    features: list[Array], starts: Array, marks: Array, n_jobs: int | None
+) -> Layers:
+    """Learn each landmark's move, from a ``(j, L, d)`` array a scan, taken at ``starts``."""
+    tasks = []
+    for k in range(marks.shape[1]):
         rows = np.flatnonzero(np.isfinite(marks[:, k, 0]))
-        if len(rows) < 3:
-            continue
-        table = np.concatenate([features[row][:, k] for row in rows], dtype=float)
-        moves = (marks[rows, None, k] - starts[rows, :, k]).reshape(-1, 3)
-        ridge, folds = Ridge(alpha=2.0 * count), GroupKFold(min(len(rows), 5))
-        unseen = cross_val_predict(ridge, table, moves, groups=rows.repeat(count), cv=folds)
-        guessed, needed = unseen[::count], moves[::count]
-        gain = ((guessed * needed).sum(axis=0) / (np.square(guessed).sum(axis=0) + 1e-9)).clip(0, 1)
-        ridge.fit(table, moves)
-        slopes[k], offsets[k] = gain * ridge.coef_.T, gain * ridge.intercept_
+        tables = [features[row][:, k] for row in rows]
+        tasks.append(partial(_correction, tables, starts[rows, :, k], marks[rows, k]))
+    slopes, offsets = map(np.array, zip(*call_each(tasks, n_jobs), strict=True))
     return {"slopes": slopes, "offsets": offsets}
 
 
 def corrected(model: Layers, fine: RangeScan, frame: Frames, local: Array) -> Array:
     """Move ``(L, 3)`` places by what their patches show, and give them on the grid."""
-    moves = np.einsum("ld,ldk->lk", patches(fine, frame, local), model["slopes"])
+    moves = (patches(fine, frame, local)[:, None] @ model["slopes"])[:, 0]
     return frame.to_scan(local + moves + model["offsets"])[0]

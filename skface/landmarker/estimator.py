@@ -21,7 +21,7 @@ from .base import NetworkSource, checked_network
 from .cascade import Cascade
 from .finding import Face, find_face, grid_about
 from .marks import check_on_surface, check_places, default_names
-from .network import Layers, Network
+from .network import Layers, Network, with_aligned_weights
 
 Array = NDArray[Any]
 # Millimetres. A landmark this near counts as found.
@@ -30,7 +30,8 @@ _TOLERANCE = 10.0
 
 def _grid_for(face: Face, points: Array) -> RangeScan:
     """Give a 1 mm grid that holds the patches about the user's landmarks, wherever they lie."""
-    points = np.vstack([face.landmarks[0], points[np.isfinite(points[:, 0])]])
+    points = np.where(np.isnan(points), face.landmarks[0], points)
+    points = np.concatenate([face.landmarks[:1], points])
     return grid_about(face.surface, face.turn, points, adaptation.PATCH_REACH)
 
 
@@ -145,6 +146,11 @@ class FaceLandmarker(SampleEstimator):
         tags.target_tags.required = True
         return tags
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "network_" in state:
+            self.network_ = with_aligned_weights(self.network_)
+
     @classmethod
     def pretrained(
         cls,
@@ -218,7 +224,7 @@ class FaceLandmarker(SampleEstimator):
         model, estimates = adaptation.fit_places(shape, tens, marks)
         starts = adaptation.shaken(np.random.default_rng(0), estimates, marks)
         features = map_samples(partial(_read_patches, cascade), samples, starts, n_jobs=self.n_jobs)
-        self.adaptation_ = model | adaptation.fit_corrections(features, starts, marks)
+        self.adaptation_ = model | adaptation.fit_corrections(features, starts, marks, self.n_jobs)
         self.landmark_names_ = names or default_names(shape, model["means"])
         self.network_ = network
         return self

@@ -13,7 +13,7 @@ from scipy.special import expit
 from ..geometry import Mesh, RangeScan, render_scan, triangulate
 from ..landmarks.views import without_filler
 from .cascade import Cascade, Guesses, search, settle
-from .grids import COARSE, MARGIN, coarse_grid, fine_grid, window
+from .grids import COARSE, MARGIN, WHOLE, box_about, coarse_to_be, fine_grid
 
 _UPRIGHT = np.eye(3)
 # A face this certain ends the search; one this unlikely is not worth a closer look.
@@ -59,14 +59,21 @@ def _views() -> NDArray[np.float64]:
     return np.stack([right, np.cross(towards, right), towards], axis=1)
 
 
+def _about(
+    surface: RangeScan | Mesh, turn: NDArray[Any], points: NDArray[Any], margin: float
+) -> tuple[RangeScan, tuple[slice, slice]]:
+    """Give a scan, and its rows and columns within ``margin`` of the ``(k, 3)`` points."""
+    if isinstance(surface, RangeScan):
+        return surface, box_about(surface, points, margin)
+    (left, bottom, _), (right, top, _) = points.min(axis=0) - margin, points.max(axis=0) + margin
+    return render_scan(surface, rotation=turn, bounds=(left, right, bottom, top)), WHOLE
+
+
 def grid_about(
-    surface: RangeScan | Mesh, turn: NDArray[Any], points: NDArray[Any], margin: float = MARGIN
+    surface: RangeScan | Mesh, turn: NDArray[Any], points: NDArray[Any], margin: float
 ) -> RangeScan:
     """Give the surface at 1 mm, within ``margin`` of the ``(k, 3)`` points."""
-    if isinstance(surface, RangeScan):
-        return fine_grid(window(surface, points, margin))
-    (left, bottom, _), (right, top, _) = points.min(axis=0) - margin, points.max(axis=0) + margin
-    return fine_grid(render_scan(surface, rotation=turn, bounds=(left, right, bottom, top)))
+    return fine_grid(*_about(surface, turn, points, margin))
 
 
 def _span(mesh: Mesh, turn: NDArray[Any] = _UPRIGHT) -> NDArray[np.float64]:
@@ -95,11 +102,10 @@ def _guesses(
     later, views = [], _views() if _any_side(surface) else [_UPRIGHT]
     per_rank, intercept = cascade.network["face"]["confidence"][-2:].tolist()
     for turn in views:
-        coarse = coarse_grid(overview(surface, turn) if isinstance(surface, Mesh) else surface)
-        # The more surface is searched, the likelier that some of it looks like a face by chance.
-        area = np.count_nonzero(np.isfinite(coarse.height)) * COARSE**2
-        scope = math.log(len(views) * max(area / _SCAN_AREA, 1))
-        for rank, guess in enumerate(search(cascade, coarse)):
+        coarse = coarse_to_be(overview(surface, turn) if isinstance(surface, Mesh) else surface)
+        for rank, (guess, area) in enumerate(search(cascade, *coarse)):
+            # The more surface is searched, the likelier that some looks like a face by chance.
+            scope = math.log(len(views) * max(area / _SCAN_AREA, 1))
             entry = turn, guess, intercept + per_rank * math.log1p(rank) - scope
             if guess.odds[0, 0] > 1:
                 yield entry
@@ -111,8 +117,8 @@ def _guesses(
 def _settled(
     cascade: Cascade, surface: RangeScan | Mesh, turn: NDArray[Any], guess: Guesses, prior: float
 ) -> Face | None:
-    fine = grid_about(surface, turn, guess.landmarks[0])
-    if (settled := settle(cascade, fine, guess)) is None:
+    scan, box = _about(surface, turn, guess.landmarks[0], MARGIN)
+    if (settled := settle(cascade, scan, guess, box)) is None:
         return None
     ((landmarks,), (odds,)), rotation = settled
     confidence = float(expit(odds @ cascade.network["face"]["confidence"][:-2] + prior))

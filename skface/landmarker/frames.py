@@ -7,12 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._jit import brief_kernel, kernel_input
+from ..landmarks.lanes import compact
 
 # The landmarks after a reflection, in the order of LANDMARK_NAMES.
 MIRRORED = np.array([0, 2, 1, 4, 3, 5, 6, 8, 7, 9])
 # The mouth and the chin move with the jaw, so they have little say in the pose.
 _RIGIDITY = np.array([1, 1, 1, 1, 1, 1, 1, 0.3, 0.3, 0.03])
 _SHARES = _RIGIDITY / _RIGIDITY.sum()
+# Kernels take a frame as seven rows of three: its origin, its axes and their inverse.
+AXES, INVERSE, FRAME = 1, 4, (7, 3)
 
 
 class Frames(NamedTuple):
@@ -21,6 +24,10 @@ class Frames(NamedTuple):
     origins: NDArray[np.float64]
     axes: NDArray[np.float64]
     inverses: NDArray[np.float64]
+
+    def packed(self) -> NDArray[np.float64]:
+        """Give the ``(n, 7, 3)`` array that kernels take."""
+        return np.ascontiguousarray(np.concatenate(self, axis=1, dtype=float))
 
     def to_scan(self, points: NDArray[Any]) -> NDArray[np.float64]:
         """Take ``(n, k, 3)`` or ``(k, 3)`` points from the face's frame to the scan's."""
@@ -37,10 +44,9 @@ def centred(landmarks: NDArray[Any]) -> NDArray[np.float64]:
 
 
 @brief_kernel
-def fill_frames(
-    shape: Any, landmarks: Any, origins: Any, axes: Any, inverses: Any, work: Any
-) -> None:
+def fill_frames(shape: Any, landmarks: Any, work: Any, frames: Any) -> None:
     """Fit by Jacobi's SVD of the covariance. A row of ``work``, (3, 6), holds ``s * u``, then v."""
+    compact()
     for i in range(len(landmarks)):
         size = 0.0
         for a in range(3):
@@ -50,7 +56,7 @@ def fill_frames(
                     moment += _SHARES[k] * shape[k, a] * landmarks[i, k, b]
                     centre += _SHARES[k] * landmarks[i, k, b]
                     size += _SHARES[k] * shape[k, a] * shape[k, a] / 3
-                work[a, b], work[a, 3 + b], origins[i, 0, b] = moment, a == b, centre
+                work[a, b], work[a, 3 + b], frames[i, 0, b] = moment, a == b, centre
         # Three turns in a row with nothing to do leave the lengths of all three rows known.
         p = quiet = least = 0
         total, shortest = 0.0, np.inf
@@ -69,15 +75,16 @@ def fill_frames(
                     work[p, b], work[q, b] = cos * (u - tan * v), cos * (v + tan * u)
                 quiet, total, shortest = 0, 0.0, np.inf
                 continue
-            quiet, total, axes[i, 0, p] = quiet + 1, total + math.sqrt(pp), math.sqrt(pp)
+            quiet, total, frames[i, AXES, p] = quiet + 1, total + math.sqrt(pp), math.sqrt(pp)
             if pp < shortest:
                 least, shortest = p, pp
             if quiet == 3:
                 break
         # No head is this much smaller or larger than the mean; a wild guess may be.
-        scale = min(max(total / size, 0.5), 1.5)
+        scale = total / size
+        scale = 0.5 if scale < 0.5 else 1.5 if scale > 1.5 else scale
         p, q = (least + 1) % 3, (least + 2) % 3
-        first, second = axes[i, 0, p], axes[i, 0, q]
+        first, second = frames[i, AXES, p], frames[i, AXES, q]
         for a in range(len(work)):
             # The weakest direction follows from the other two, which rules out a reflection.
             c, d = (a + 1) % 3, (a + 2) % 3
@@ -85,19 +92,14 @@ def fill_frames(
             for b in range(len(work)):
                 value = work[p, a] / first * work[p, 3 + b] + work[q, a] / second * work[q, 3 + b]
                 value += third * work[least, 3 + b]
-                axes[i, a, b], inverses[i, b, a] = value * scale, value / scale
-
-
-def empty_frames(n: int) -> Frames:
-    """Give room for :func:`fill_frames`."""
-    return Frames(np.empty((n, 1, 3)), np.empty((n, 3, 3)), np.empty((n, 3, 3)))
+                frames[i, AXES + a, b], frames[i, INVERSE + b, a] = value * scale, value / scale
 
 
 def fit_frames(shape: NDArray[Any], landmarks: NDArray[Any]) -> Frames:
     """Give the similarity transforms that take ``shape`` nearest ``(n, 10, 3)`` landmarks."""
-    frames, points = empty_frames(len(landmarks)), np.array(landmarks, float, order="C")
-    fill_frames(kernel_input(shape, float), points, *frames, np.empty((3, 6)))
-    return frames
+    frames, points = np.empty((len(landmarks), *FRAME)), np.array(landmarks, float, order="C")
+    fill_frames(kernel_input(shape, float), points, np.empty((3, 6)), frames)
+    return Frames(frames[:, :AXES], frames[:, AXES:INVERSE], frames[:, INVERSE:])
 
 
 def turned(axes: NDArray[Any], vector: NDArray[Any]) -> NDArray[np.float64]:

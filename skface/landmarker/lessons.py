@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
 from ..geometry import RangeScan
-from . import cascade
+from . import searching
 from .frames import MIRRORED, Frames, fit_frames
 from .network import Layers
-from .refining import TURN_UNIT, describe
+from .refining import TURN_UNIT, describe, patch_table
 from .sampling import probe, splat
 
 Array = NDArray[Any]
@@ -98,7 +98,7 @@ def _probed(
 ) -> tuple[Array, Array, Array]:
     """Give features, and the true landmarks and roll as the stretched or mirrored pattern sees."""
     mirrored = rng.random(len(which)) < 0.5
-    axes = cascade.roll_axes(angles) @ (np.eye(2) + rng.normal(0, 0.03, (len(which), 2, 2)))
+    axes = searching.roll_axes(angles) @ (np.eye(2) + rng.normal(0, 0.03, (len(which), 2, 2)))
     axes[mirrored, :, 0] *= -1
     features = np.concatenate(
         [probe(scenes.coarse[i], points[run], axes[run], pattern) for i, run in _runs(which)]
@@ -113,11 +113,11 @@ def proposing(scenes: Scenes, starts: Starts, rng: Generator, size: int) -> Exam
     which, points = starts.draw(rng, size, 16)
     points = points + rng.normal(0, 1, points.shape)
     angles = rng.uniform(0, 2 * np.pi, size)
-    features, truth, roll = _probed(rng, scenes, which, points, angles, cascade.PROPOSE_PATTERN)
+    features, truth, roll = _probed(rng, scenes, which, points, angles, searching.PROPOSE_PATTERN)
     near = _fading(np.linalg.norm(truth[:, :1], axis=-1), 18, 32)
-    bins = np.arange(cascade.N_ROLLS) * 2 * np.pi / cascade.N_ROLLS
+    bins = np.arange(searching.N_ROLLS) * 2 * np.pi / searching.N_ROLLS
     labels = near * _fading(_wrapped(roll[:, None] - bins), 0.25, 0.75)
-    moves = truth[:, :1] / cascade.SEARCH_UNIT
+    moves = truth[:, :1] / searching.SEARCH_UNIT
     return Examples(features, moves, near, labels, np.ones_like(labels))
 
 
@@ -126,10 +126,10 @@ def posing(scenes: Scenes, starts: Starts, shape: Array, rng: Generator, size: i
     which, places = starts.draw(rng, size, 8)
     places = places + rng.normal(0, (2.5, 2.5, 2.5, 0.15), places.shape)
     features, truth, roll = _probed(
-        rng, scenes, which, places[:, :3], places[:, 3], cascade.POSE_PATTERN
+        rng, scenes, which, places[:, :3], places[:, 3], searching.POSE_PATTERN
     )
     off = np.maximum(np.linalg.norm(truth[:, 0], axis=-1) / 20, _wrapped(roll) / 0.7)[:, None]
-    moves = (truth - (shape - shape[0])) / cascade.SEARCH_UNIT
+    moves = (truth - (shape - shape[0])) / searching.SEARCH_UNIT
     weights = _fading(off, 1.2, 1.8) * _IMPORTANCE[:10] / 4
     return Examples(features, moves, weights, _fading(off, 0.8, 1.8), np.ones_like(off))
 
@@ -183,10 +183,10 @@ def refining(
 
     local = frames.to_face(guesses)
     centres, features = describe(layers, shape, frames, guesses)
-    sizes, template = layers["sizes"], layers["template"]
+    patches = patch_table(layers)
     for i, run in _runs(which):
-        axes, inverses = frames.axes[run], frames.inverses[run]
-        splat(scenes.fine[i], centres[run], axes, inverses, sizes, template, features[run])
+        some = Frames(*(array[run] for array in frames))
+        splat(scenes.fine[i], centres[run], some, patches, features[run])
 
     # For a small turn, the antisymmetric part of its matrix holds the rotation vector.
     turn = (plain.axes / np.linalg.norm(plain.axes, axis=1, keepdims=True)).mT @ scenes.rotations[

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..landmarks.lanes import aligned
+
 # Arrays "w0", "b0", "w1", ... and whatever else the step needs.
 Layers = dict[str, NDArray[Any]]
 Network = dict[str, Layers]
@@ -33,6 +35,14 @@ def activations(layers: Layers, features: NDArray[np.float32]) -> list[NDArray[n
         values += layers[f"b{k}"]
         outputs.append(values)
     return outputs
+
+
+def with_aligned_weights(network: Network) -> Network:
+    """Copy the weights to where they are quickest to read."""
+    return {
+        step: {name: aligned(array) if name[0] == "w" else array for name, array in layers.items()}
+        for step, layers in network.items()
+    }
 
 
 def _to_bytes(weights: NDArray[Any]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
@@ -104,4 +114,4 @@ def load_network(path: str | os.PathLike[str] | None = None) -> Network:
             if not extra:
                 array = file[key] * file[f"{key}.step"] if name[0] == "w" else file[key]
                 network.setdefault(step, {})[name] = array
-    return network
+    return with_aligned_weights(network)

@@ -1,113 +1,154 @@
-"""The steps that refine a guess on a 1 mm grid."""
+"""The steps that refine a guess on a 1 mm grid, in one call without the GIL."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple, no_type_check
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._jit import brief_kernel, kernel_input
+from .._jit import brief_kernel, exact_kernel, kernel_input
 from ..geometry import RangeScan
-from .frames import Frames, empty_frames, fill_frames
+from ..landmarks.cleaning import RING, despike
+from ..landmarks.lanes import compact, frame
+from .frames import AXES, FRAME, INVERSE, Frames, fill_frames
+from .grids import FINE, SPIKE, crop, fine_grid
 from .network import Layers
-from .perceptron import Perceptron, answer, perceptron, scratch
-from .sampling import CELLS, fill_patches, splat_scratch
+from .perceptron import PATCHES, ROOMS, WIDEST, Perceptrons, answer, perceptrons
+from .sampling import CELLS, fill_patches
 
 STEPS = ("whole", "parts", "detail")
 # A patch's cells and their gaps, the landmarks so far, and the size of the head.
 N_FEATURES = 2 * CELLS + 31
 # A refining step answers with ten moves, the turn from their frame to the head's, and log-odds.
-MOVES, TURN, N_ANSWERS = slice(30), slice(30, 33), 34
+TURN, N_ANSWERS = slice(30, 33), 34
 TURN_UNIT = 0.1
 # Log-odds below which a guess is not worth another step.
 HOPELESS = -7.0
 
 Array = NDArray[Any]
-# A perceptron, its patches' anchors, offsets, sizes and template, and the millimetres in a move.
-Step = tuple[Perceptron, Array, Array, Array, Array, float]
+# After a patch's sizes and template come the landmark that it follows, and its offset from that.
+_COLUMNS = ("sizes", "template", "anchors", "offsets")
+_ANCHOR, _OFFSET = 3 + CELLS, 4 + CELLS
+_NAN, _KEEP = np.float32(np.nan), np.float32(-1)
 
 
-def step_of(layers: Layers) -> Step:
-    """Give the views of a step's arrays that :func:`refine` reads."""
-    offsets, sizes, template = (kernel_input(layers[k]) for k in ("offsets", "sizes", "template"))
-    anchors = kernel_input(layers["anchors"], np.intp)
-    net = perceptron(layers, len(anchors), N_FEATURES, N_ANSWERS)
-    return net, anchors, offsets, sizes, template, float(layers["unit"])
+class Steps(NamedTuple):
+    """Perceptrons, a row for each of their patches in turn, and the millimetres in a move."""
+
+    nets: Perceptrons
+    patches: NDArray[np.float32]
+    units: NDArray[np.float64]
+
+
+def patch_table(layers: Layers) -> NDArray[np.float32]:
+    """Give a row for each of a step's patches."""
+    return kernel_input(np.column_stack([layers[name] for name in _COLUMNS]))
+
+
+def steps_of(steps: Sequence[Layers]) -> Steps:
+    """Give the form of some steps' arrays that :func:`refine` reads."""
+    nets = perceptrons((layers, len(layers["anchors"]), N_FEATURES, N_ANSWERS) for layers in steps)
+    patches = kernel_input(np.concatenate([patch_table(layers) for layers in steps]))
+    return Steps(nets, patches, np.array([float(layers["unit"]) for layers in steps]))
 
 
 @brief_kernel
 def _describe(
-    anchors: Any,
-    offsets: Any,
-    shape: Any,
-    landmarks: Any,
-    origins: Any,
-    axes: Any,
-    inverses: Any,
-    centres: Any,
-    features: Any,
+    patches: Any, shape: Any, landmarks: Any, frames: Any, centres: Any, features: Any
 ) -> None:
-    for i in range(len(landmarks)):
-        for p in range(len(anchors)):
-            size = 0.0
-            for a in range(landmarks.shape[2]):
-                centre = landmarks[i, anchors[p], a]
+    compact()
+    for n in range(len(centres)):
+        i, p, size = n // len(patches), n % len(patches), 0.0
+        for a in range(3):
+            centre = landmarks[i, int(patches[p, _ANCHOR]), a]
+            for b in range(3):
+                centre += frames[i, AXES + a, b] * patches[p, _OFFSET + b]
+                size += frames[i, AXES + a, b] * frames[i, AXES + a, b]
+            centres[n, a] = centre
+            for k in range(len(shape)):
+                local = -shape[k, a]
                 for b in range(3):
-                    centre += axes[i, a, b] * offsets[p, b]
-                    size += axes[i, a, b] * axes[i, a, b]
-                centres[i, p, a] = centre
-                for k in range(len(shape)):
-                    local = -shape[k, a]
-                    for b in range(3):
-                        local += inverses[i, a, b] * (landmarks[i, k, b] - origins[i, 0, b])
-                    features[i, p, 2 * CELLS + 3 * k + a] = 0.05 * local
-            features[i, p, N_FEATURES - 1] = size / 3 - 1
-
-
-def _room(n: int, patches: int) -> tuple[Array, Array]:
-    return np.empty((n, patches, 3)), np.empty((n, patches, N_FEATURES), np.float32)
+                    local += frames[i, INVERSE + a, b] * (landmarks[i, k, b] - frames[i, 0, b])
+                features[n, 2 * CELLS + 3 * k + a] = 0.05 * local
+        features[n, N_FEATURES - 1] = size / 3 - 1
 
 
 def describe(layers: Layers, shape: Array, frames: Frames, landmarks: Array) -> tuple[Array, Array]:
     """Give the centres of a step's patches, and features in which only the patches are missing."""
-    _, anchors, offsets, *_ = step_of(layers)
-    centres, features = _room(len(landmarks), len(anchors))
-    points, origins, axes, inverses = (np.array(a, float, order="C") for a in (landmarks, *frames))
-    shape = kernel_input(shape, float)
-    _describe(anchors, offsets, shape, points, origins, axes, inverses, centres, features)
+    count = len(landmarks), len(layers["anchors"])
+    centres, features = np.empty((*count, 3)), np.empty((*count, N_FEATURES), np.float32)
+    guesses = kernel_input(shape, float), np.array(landmarks, float, order="C"), frames.packed()
+    _describe(
+        patch_table(layers), *guesses, centres.reshape(-1, 3), features.reshape(-1, N_FEATURES)
+    )
     return centres, features
 
 
-@brief_kernel
-def _move(landmarks: Any, axes: Any, unit: float, answers: Any) -> bool:
-    """Move the landmarks in place, and tell whether any guess is worth another step."""
-    hope = False
-    for i in range(len(landmarks)):
-        hope |= answers[i, N_ANSWERS - 1] > HOPELESS
-        for k in range(landmarks.shape[1]):
-            for a in range(landmarks.shape[2]):
-                for b in range(3):
-                    landmarks[i, k, a] += unit * axes[i, a, b] * answers[i, 3 * k + b]
-    return hope
+@exact_kernel
+@no_type_check
+def _refine(
+    raw: Any,
+    z: Any,
+    origin: Any,
+    steps: Any,
+    shape: Any,
+    landmarks: Any,
+    frames: Any,
+    out: Any,
+) -> None:
+    """Move the landmarks in place. With a threshold, ``z`` is first made from ``raw``."""
+    compact()
+    (band, left, threshold, pixels), (nets, patches, units) = raw, steps
+    (n_rows, n_columns), first = z.shape, 0
+    if threshold >= 0:
+        despike(frame(band, left, n_columns, RING, _NAN), threshold, n_rows, n_columns, pixels)
+    for step in range(len(nets)):
+        count, widest, answers = nets[step, PATCHES], nets[step, WIDEST], out[step]
+        own, first = patches[first : first + count], first + count
+        centres = np.empty((len(landmarks) * count, 3))
+        # A spare row, for the perceptron's last load.
+        features = np.empty((len(centres) + 1, N_FEATURES), np.float32)
+        work, live = np.empty(ROOMS * widest, np.float32), np.empty(widest, np.intp)
+        fill_frames(shape, landmarks, np.empty((3, 6)), frames)
+        _describe(own, shape, landmarks, frames, centres, features)
+        fill_patches(z, origin[0], origin[1], centres, frames, own, features)
+        answer(nets[step], features, work, live, answers)
+        hope = False
+        for i in range(len(landmarks)):
+            hope |= answers[i, N_ANSWERS - 1] > HOPELESS
+            for k in range(landmarks.shape[1]):
+                for a in range(3):
+                    for b in range(3):
+                        move = units[step] * frames[i, AXES + a, b] * answers[i, 3 * k + b]
+                        landmarks[i, k, a] += move
+        if not hope:
+            break
 
 
 def refine(
-    steps: tuple[Step, ...], shape: Array, fine: RangeScan, landmarks: Array
-) -> tuple[Array, Frames, Array]:
-    """Improve ``(n, 10, 3)`` landmarks; also give the last frames and ``(steps, n, 34)`` answers.
+    steps: Steps,
+    shape: Array,
+    scan: RangeScan,
+    landmarks: Array,
+    box: tuple[slice, slice] | None = None,
+) -> tuple[Array, Array, Array]:
+    """Improve ``(n, 10, 3)`` landmarks; also give the last axes and ``(steps, n, 34)`` answers.
 
+    ``scan`` is from :func:`fine_grid` or, with a ``box``, any scan of which that part is to be.
     Once every guess is hopeless, the answers of the remaining steps are NaN.
     """
+    part = scan if box is None else crop(scan, box)
+    if box is not None and scan.spacing == FINE:
+        # Only the spikes stand between this and a fine grid, and the kernel removes them.
+        z = np.empty(part.height.shape, np.float32)
+        raw = kernel_input(scan.height[box[0]]), box[1].start, np.float32(SPIKE), z.ravel()
+    else:
+        part = part if box is None else fine_grid(scan, box)
+        z = kernel_input(part.height)
+        raw = z, 0, _KEEP, np.empty(0, np.float32)
     n, landmarks = len(landmarks), np.array(landmarks, float, order="C")
-    frames, out = empty_frames(n), np.full((len(steps), n, N_ANSWERS), np.nan, np.float32)
-    centres, features = _room(n, max(len(step[1]) for step in steps))
-    work = scratch(max(step[0][-1] for step in steps))
-    z, shape = kernel_input(fine.height), kernel_input(shape, float)
-    rows, room, (_, axes, inverses) = np.empty((3, 6)), splat_scratch(fine), frames
-    for (net, anchors, offsets, sizes, template, unit), answers in zip(steps, out, strict=True):
-        fill_frames(shape, landmarks, *frames, rows)
-        _describe(anchors, offsets, shape, landmarks, *frames, centres, features)
-        fill_patches(z, *fine.origin, centres, axes, inverses, sizes, template, *room, features)
-        answer(net, features.ravel(), features.shape[1] * N_FEATURES, *work, answers)
-        if not _move(landmarks, axes, unit, answers):
-            break
-    return landmarks, frames, out
+    frames, out = np.empty((n, *FRAME)), np.empty((len(steps.units), n, N_ANSWERS), np.float32)
+    out.fill(np.nan)
+    tables = (steps.nets.table, steps.patches, steps.units), kernel_input(shape, float)
+    _refine(raw, kernel_input(z), part.origin, *tables, landmarks, frames, out)
+    return landmarks, frames[:, AXES:INVERSE], out

@@ -7,10 +7,13 @@ from numpy.typing import NDArray
 
 from .._jit import inline, kernel, kernel_input
 from ..geometry import RangeScan
-from ..landmarks.lanes import WIDTH, add, aligned, load, multiply, spread, store
+from ..landmarks.lanes import WIDTH, add, compact, line_start, load, multiply, spread, store
+from .frames import AXES, INVERSE, Frames
 
 SIDE = 12
 CELLS = SIDE * SIDE
+# A patch's row in a table: its three sizes, its template, and whatever else its user keeps there.
+_TEMPLATE = 3
 # Points are summed in the squares between the cells' centres, and in one more all round.
 _SQUARES = SIDE + 1
 _INSIDE = np.float32(_SQUARES / 2 - 1e-4)
@@ -32,15 +35,19 @@ def rings(radii: tuple[float, ...], gap: float, growth: float) -> NDArray[np.flo
 
 
 @kernel
-def fill_probes(z: Any, grid: Any, points: Any, axes: Any, pattern: Any, out: Any) -> None:
-    """Do the work of :func:`probe`, into a flat ``out``; ``grid`` is the origin and spacing."""
+def fill_probes(z: Any, grid: Any, places: Any, pattern: Any, out: Any) -> None:
+    """Do the work of :func:`probe`.
+
+    ``grid`` is the origin and spacing. A row of ``places`` holds a point, then its axes.
+    """
+    compact()
     f, one, (x0, y0, spacing) = np.float32, np.float32(1), grid
     last_row, last_column = f(z.shape[0] - 1), f(z.shape[1] - 1)
-    for i in range(len(points)):
-        column, row = f((points[i, 0] - x0) / spacing), f((y0 - points[i, 1]) / spacing)
-        xx, xy = f(axes[i, 0, 0] / spacing), f(axes[i, 0, 1] / spacing)
-        yx, yy = f(axes[i, 1, 0] / spacing), f(axes[i, 1, 1] / spacing)
-        height = f(points[i, 2])
+    for i in range(len(places)):
+        column, row = f((places[i, 0] - x0) / spacing), f((y0 - places[i, 1]) / spacing)
+        xx, xy = f(places[i, 3] / spacing), f(places[i, 4] / spacing)
+        yx, yy = f(places[i, 5] / spacing), f(places[i, 6] / spacing)
+        height = f(places[i, 2])
         for k in range(pattern.shape[1]):
             x = column + xx * pattern[0, k] + xy * pattern[1, k]
             y = row - yx * pattern[0, k] - yy * pattern[1, k]
@@ -54,7 +61,7 @@ def fill_probes(z: Any, grid: Any, points: Any, axes: Any, pattern: Any, out: An
                 d = upper + v * (lower - upper) - height
                 if d == d:
                     value = d / (abs(d) + pattern[2, k])
-            out[np.uint64(i * pattern.shape[1] + k)] = value
+            out[i, k] = value
 
 
 def probe(
@@ -65,15 +72,14 @@ def probe(
     The columns of ``axes``, ``(n, 2, 2)``, are the pattern's x and y in the scan.
     """
     out = np.empty((len(points), 1, pattern.shape[1]), np.float32)
-    places = kernel_input(points, float), kernel_input(axes, float)
-    fill_probes(
-        kernel_input(scan.height), (*scan.origin, scan.spacing), *places, pattern, out.ravel()
-    )
+    places = np.ascontiguousarray(np.hstack([points, axes.reshape(-1, 4)], dtype=float))
+    grid = *scan.origin, scan.spacing
+    fill_probes(kernel_input(scan.height), grid, places, pattern, out.reshape(-1, out.shape[-1]))
     return out
 
 
 @inline
-def _read_cells(sums: Any, cell: Any, step: int, template: Any, out: Any) -> None:
+def _read_cells(sums: Any, cell: Any, step: int, patch: Any, out: Any) -> None:
     """Add up, for each cell, the corners that it has in the four squares about it."""
     f = np.float32
     # A cell counts as seen from a quarter of the points that face-on surface would give.
@@ -84,8 +90,8 @@ def _read_cells(sums: Any, cell: Any, step: int, template: Any, out: Any) -> Non
             at = (k + k // SIDE) * WIDTH + corner
             weight += sums[np.uint64(at)]
             total += sums[np.uint64(at + 1)]
-        seen = min(weight / enough, f(1))
-        d = total / (weight + f(1e-9)) - template[k]
+        seen = weight / enough if weight < enough else f(1)
+        d = total / (weight + f(1e-9)) - patch[_TEMPLATE + k]
         out[k] = f(3) * seen * d / (abs(d) + soft)
         out[CELLS + k] = f(0.5) * (f(1) - seen)
 
@@ -97,31 +103,32 @@ def fill_patches(
     x0: float,
     y0: float,
     centres: Any,
-    axes: Any,
-    to_face: Any,
-    sizes: Any,
-    template: Any,
-    points: Any,
-    sums: Any,
+    frames: Any,
+    patches: Any,
     out: Any,
 ) -> None:
-    """Do the work of :func:`splat`."""
+    """Do the work of :func:`splat`; ``centres`` and ``out`` have a row for each frame's patch."""
+    compact()
     f, index, middle = np.float32, np.uint64, np.float32(_SQUARES / 2)
+    points, sums = np.empty(3 * z.shape[1] + 3, f), np.empty((_SQUARES**2 + 1) * WIDTH, f)
+    sums = sums[line_start(sums) :]
     u0, u1 = load(_TERMS, 0), load(_TERMS, WIDTH)
     v0, v1 = load(_TERMS, 2 * WIDTH), load(_TERMS, 3 * WIDTH)
     w0, w1 = load(_TERMS, 4 * WIDTH), load(_TERMS, 5 * WIDTH)
-    for i in range(centres.shape[0]):
-        m, a = to_face[i], axes[i]
-        for p in range(len(sizes)):
-            cell, reach, step = sizes[p, 0], sizes[p, 1], int(sizes[p, 2])
-            x, y, height = centres[i, p, 0] - x0, y0 - centres[i, p, 1], f(centres[i, p, 2])
+    for i in range(len(frames)):
+        m, a = frames[i, INVERSE:], frames[i, AXES:]
+        for p in range(len(patches)):
+            n = i * len(patches) + p
+            cell, reach, step = patches[p, 0], patches[p, 1], int(patches[p, 2])
+            x, y, height = centres[n, 0] - x0, y0 - centres[n, 1], f(centres[n, 2])
             wide = middle * cell * (abs(a[0, 0]) + abs(a[0, 1])) + reach * abs(a[0, 2])
             high = middle * cell * (abs(a[1, 0]) + abs(a[1, 1])) + reach * abs(a[1, 2])
             # A patch that is far outside, or nowhere, reads no pixel.
             if not (abs(x) < z.shape[1] + wide and abs(y) < z.shape[0] + high):
                 x = y = -1e9
-            left, right = int(max(x - wide, 0.0)), int(min(x + wide + 1, z.shape[1]))
-            top, bottom = int(max(y - high, 0.0)), int(min(y + high + 1, z.shape[0]))
+            left, top = int(x - wide) if x > wide else 0, int(y - high) if y > high else 0
+            right = int(x + wide + 1) if x + wide + 1 < z.shape[1] else z.shape[1]
+            bottom = int(y + high + 1) if y + high + 1 < z.shape[0] else z.shape[0]
             ux, uy, uz = f(m[0, 0] / cell), f(m[0, 1] / cell), f(m[0, 2] / cell)
             vx, vy, vz = f(m[1, 0] / cell), f(m[1, 1] / cell), f(m[1, 2] / cell)
             wx, wy, wz = f(m[2, 0]), f(m[2, 1]), f(m[2, 2])
@@ -149,35 +156,26 @@ def fill_patches(
                     )
                     values = add(w0, multiply(w1, spread(w)))
                     store(sums, at, add(load(sums, at), multiply(shares, values)))
-            _read_cells(sums, cell, step, template[p], out[i, p])
-
-
-def splat_scratch(scan: RangeScan) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """Give the room that :func:`fill_patches` works in."""
-    return np.empty(3 * scan.height.shape[1] + 3, np.float32), aligned(_SQUARES**2 * WIDTH)
+            _read_cells(sums, cell, step, patches[p], out[n])
 
 
 def splat(
     scan: RangeScan,
     centres: NDArray[Any],
-    axes: NDArray[Any],
-    to_face: NDArray[Any],
-    sizes: NDArray[Any],
-    template: NDArray[Any],
+    frames: Frames,
+    patches: NDArray[Any],
     out: NDArray[np.float32],
 ) -> None:
     """Redraw the pixels of a 1 mm scan as small depth images that look straight at the face.
 
-    Each of ``(n, p, 3)`` centres gets ``SIDE`` x ``SIDE`` cells along the columns of ``axes``,
-    ``(n, 3, 3)``, whose inverse is ``to_face``. ``sizes``, ``(p, 3)``, holds a cell's side, how far
-    in front or behind a point still counts, and the step between pixels. ``out[n, p]`` receives
-    each cell's squashed height over ``template``, then how much of it is unseen.
+    Each of ``(n, p, 3)`` centres gets ``SIDE`` x ``SIDE`` cells along the axes of its frame.
+    Each of the p rows of ``patches`` holds a cell's side, how far in front or behind a point still
+    counts, the step between pixels, and a template. ``out[n, p]``, which is contiguous, receives
+    each cell's squashed height over the template, then how much of it is unseen.
     """
-    frames = [np.array(array, float, order="C") for array in (centres, axes, to_face)]
-    tables = kernel_input(sizes), kernel_input(template)
-    fill_patches(
-        kernel_input(scan.height), *scan.origin, *frames, *tables, *splat_scratch(scan), out
-    )
+    places = np.array(centres, float, order="C").reshape(-1, 3), frames.packed()
+    patches, rows = kernel_input(patches), out.reshape(-1, out.shape[-1])
+    fill_patches(kernel_input(scan.height), *scan.origin, *places, patches, rows)
 
 
 def unsquash(patches: NDArray[Any], sizes: NDArray[Any]) -> NDArray[Any]:

@@ -18,13 +18,13 @@ from threadpoolctl import threadpool_limits
 from .._parallel import map_samples
 from ..geometry import RangeScan
 from ..landmarks import as_samples, check_landmarks, load_surface
-from . import cascade, grids, lessons
+from . import cascade, grids, lessons, searching
 from .cascade import Cascade, Guesses
 from .frames import MIRRORED, centred
 from .lessons import Array, Examples, Scenes, Shake, Starts
 from .network import Layers, Network, activations, rounded
 from .optimizer import Optimizer, initial_layers
-from .refining import N_ANSWERS, N_FEATURES, STEPS, refine, step_of
+from .refining import N_ANSWERS, N_FEATURES, STEPS, refine, steps_of
 from .sampling import CELLS, unsquash
 
 _log = logging.getLogger(__name__)
@@ -117,24 +117,26 @@ def _prepare(sample: Any, landmarks: Array, whole: bool) -> tuple[RangeScan, Ran
 
 def _train_search(network: Network, scenes: Scenes, effort: float, rng: Generator) -> None:
     _log.info("propose")
-    starts = Starts.gather(map_samples(grids.convex_points, scenes.coarse))
+    starts = Starts.gather(map_samples(searching.convex_points, scenes.coarse))
     distances = np.linalg.norm(starts.places - scenes.landmarks[starts.scenes, 0], axis=1)
     lesson = partial(lessons.proposing, scenes, starts.balanced(distances < 22, 0.3))
-    layers = initial_layers(1, cascade.PROPOSE_PATTERN.shape[1], (96, 64, 3 + cascade.N_ROLLS), rng)
+    layers = initial_layers(
+        1, searching.PROPOSE_PATTERN.shape[1], (96, 64, 3 + searching.N_ROLLS), rng
+    )
     network["propose"] = _learn(layers, lesson, 600 * effort, rng)
 
     _log.info("pose")
     places = []
     truths = np.column_stack([scenes.landmarks[:, 0], lessons.rolls(scenes.rotations)])
     for coarse, truth in zip(scenes.coarse, truths, strict=True):
-        points, axes = cascade.propose(Cascade(network), coarse)
+        points, axes = searching.propose(network, coarse)
         found = np.vstack([np.column_stack([points, lessons.rolls(axes)])[:32], truth])
         places.append(found[~np.isnan(found[:, 0])])
     starts = Starts.gather(places)
     errors = starts.places - truths[starts.scenes]
     right = (np.linalg.norm(errors[:, :3], axis=1) < 24) & (np.cos(errors[:, 3]) > 0.65)
     lesson = partial(lessons.posing, scenes, starts.balanced(right, 0.6), network["face"]["shape"])
-    layers = initial_layers(1, cascade.POSE_PATTERN.shape[1], (256, 160, 128, 31), rng)
+    layers = initial_layers(1, searching.POSE_PATTERN.shape[1], (256, 160, 128, 31), rng)
     network["pose"] = _learn(layers, lesson, 600 * effort, rng)
 
 
@@ -161,7 +163,7 @@ def _train_step(
 
 def _first_guesses(network: Network, coarse: RangeScan, fine: RangeScan, truth: Array) -> Guesses:
     """Give the search's guesses that lie on the 1 mm grid, and the truth if none is near it."""
-    found = list(cascade.search(Cascade(network), coarse))
+    found = [guess for guess, _ in cascade.search(Cascade(network), coarse)]
     landmarks = np.reshape([guess.landmarks for guess in found], (-1, 10, 3))
     odds = np.reshape([guess.odds for guess in found], (-1, 1))
     pixels = fine.to_pixels(landmarks[:, 0])
@@ -178,7 +180,7 @@ def _starts(guesses: list[Guesses]) -> Starts:
 
 
 def _advance(layers: Layers, shape: Array, fine: RangeScan, guesses: Guesses) -> Guesses:
-    landmarks, _, (answers,) = refine((step_of(layers),), shape, fine, guesses.landmarks)
+    landmarks, _, (answers,) = refine(steps_of([layers]), shape, fine, guesses.landmarks)
     return Guesses(landmarks, np.hstack([guesses.odds, answers[:, -1:]]))
 
 
@@ -186,7 +188,7 @@ def _verdicts(network: Network, sample: Any, truth: Array) -> list[list[Any]]:
     """Give the steps' log-odds for each guess, its log rank, and whether it is within 10 mm."""
     coarse, fine = _prepare(sample, truth, whole=True)
     rows = []
-    for rank, guess in enumerate(cascade.search(Cascade(network), coarse)):
+    for rank, (guess, _) in enumerate(cascade.search(Cascade(network), coarse)):
         if settled := cascade.settle(Cascade(network), fine, guess):
             (landmarks,), (odds,) = settled[0]
             rows.append([*odds, np.log1p(rank), np.linalg.norm(landmarks[0] - truth[0]) < 10])

@@ -17,7 +17,7 @@ from ..geometry import Mesh, RangeScan
 from .detector import NoseTipDetector, check_most_show, check_positive
 from .features import summarized
 from .inputs import as_samples, check_landmarks
-from .lanes import empty_frame, frame
+from .lanes import FIRST_COLUMN, frame
 from .sampling import APART, evenly, marked_scan
 from .views import face_view
 
@@ -78,17 +78,17 @@ class NearestPointDetector(NoseTipDetector):
         view = face_view(surface, clean=False)
         height = kernel_input(view.scan.height)
         room = np.empty(height.shape[1] + 4, np.int32), np.empty(25, np.float32)
-        row, column, z = _highest_median(height, empty_frame(height, 2, 2), *room)
+        row, column, z = _highest_median(height, *room)
         if row < 0:
             raise ValueError("the scan has only stray points; pass a surface.")
         return view.from_scan([*view.scan.to_points(row, column)[:2], z])
 
 
 @exact_kernel
-def _highest_median(height: Any, flat: Any, counts: Any, above: Any) -> tuple[int, int, Any]:
+def _highest_median(height: Any, counts: Any, above: Any) -> tuple[int, int, Any]:
     """Skip most windows: one can only beat the best median so far with 13 pixels that do."""
     stride, best, best_row, best_column = len(counts), np.float32(-np.inf), -1, -1
-    frame(height, 2 * stride + 2, stride, best, flat)
+    flat = frame(height, FIRST_COLUMN, height.shape[1], np.intp(2), best)
     for row in range(height.shape[0]):
         for column in range(stride):
             count = 0

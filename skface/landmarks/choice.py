@@ -11,8 +11,8 @@ from numba.extending import overload
 
 from .._jit import exact_kernel
 from .discriminant import quadratic
-from .invariants import VOID, fill_tiles, fill_volumes
-from .lanes import WIDTH, frame
+from .invariants import VOID, dense_volumes, fill_volumes
+from .lanes import FIRST_COLUMN, WIDTH, compact, frame
 from .peaks import find_peaks, settle, windows
 from .sampling import fill_distances
 
@@ -28,45 +28,46 @@ _SEPARATION, ROUGH, _FINE = np.array([15, 4, 8])
 _NEVER = np.float32(-np.inf)
 
 
-def _exact(source: Any, which: Any, at: Any, first: Any) -> Any:
+def _exact(source: Any, padded: Any, n_columns: int, which: Any, at: Any) -> Any:
     return source.exact(("shape", "canthus")[which], at)
 
 
 @overload(_exact)
-def _exact_compiled(source: Any, which: Any, at: Any, first: Any) -> Any:
-    def exact(source: Any, which: Any, at: Any, first: Any) -> Any:
-        height, image, forms = source[1]
-        if first:
-            frame(height, image[1], image[2], VOID, image[0])
+def _exact_compiled(source: Any, padded: Any, n_columns: int, which: Any, at: Any) -> Any:
+    def exact(source: Any, padded: Any, n_columns: int, which: Any, at: Any) -> Any:
+        compact()
+        tables, forms = source[1]
         mean, form = forms[which]
-        volumes = np.empty((len(mean), at.shape[1]), np.float32)
-        odds = np.empty(at.shape[1], np.float32)
-        fill_volumes(*image, at, volumes)  # type: ignore[call-arg]
+        volumes = np.empty((len(mean), at.shape[1] + WIDTH), np.float32)
+        odds = np.empty(volumes.shape[1], np.float32)
+        fill_volumes(padded, n_columns, tables, at, volumes)
         quadratic(volumes, mean, form, -np.inf, odds)
-        return odds
+        return odds[: at.shape[1]]
 
     return exact
 
 
-def _maps(source: Any, use_shape: Any, use_canthi: Any) -> Any:
+def _maps(source: Any, height: Any, use_shape: Any, use_canthi: Any) -> Any:
     asked = ("shape", use_shape), ("canthus", use_canthi)
     unused = np.empty(0, np.float32)
-    return [source.lattice_map(name).ravel() if used else unused for name, used in asked]
+    return *(source.lattice_map(name).ravel() if used else unused for name, used in asked), None
 
 
 @overload(_maps)
-def _maps_compiled(source: Any, use_shape: Any, use_canthi: Any) -> Any:
-    def maps(source: Any, use_shape: Any, use_canthi: Any) -> Any:
-        tiles, planes, nose, eye = source[0]
-        size = planes.shape[1]
-        shape, canthus = np.empty(size, np.float32), np.empty(size, np.float32)
-        if use_shape or use_canthi:
-            fill_tiles(*tiles)
+def _maps_compiled(source: Any, height: Any, use_shape: Any, use_canthi: Any) -> Any:
+    def maps(source: Any, height: Any, use_shape: Any, use_canthi: Any) -> Any:
+        compact()
+        lattice, tables, nose, eye = source[0]
+        # No rows, where no cue reads them.
+        planes = dense_volumes(lattice[: len(lattice) * (use_shape or use_canthi)], tables)
+        size = lattice.size
+        shape, canthus = np.empty(size + WIDTH, np.float32), np.empty(size + WIDTH, np.float32)
         if use_shape:
             quadratic(planes, nose[0], nose[1], -np.inf, shape)
         if use_canthi:
             quadratic(planes, eye[0], eye[1], -np.inf, canthus)
-        return shape[: (size - WIDTH) * use_shape], canthus[: (size - WIDTH) * use_canthi]
+        padded = frame(height, FIRST_COLUMN, height.shape[1], source[1][0][0], VOID)
+        return shape[: size * use_shape], canthus[: size * use_canthi], padded
 
     return maps
 
@@ -101,17 +102,18 @@ def choose(
     ``cells`` is the ``(3, n)`` lattice. Maps are flat, and empty if their cue is not used; points
     that are not found are empty too.
     """
+    compact()
     n_columns, apart = (height.shape[1] - 1) // stride + 1, _SEPARATION // stride
-    shape, canthus = _maps(source, use_shape, use_canthi)
+    shape, canthus, padded = _maps(source, height, use_shape, use_canthi)
     prior = _prior(cells, shape, skin)
-    corners, pair, first = np.empty((3, 0), np.float32), 0.0, len(prior) > 0
+    corners, pair, width = np.empty((3, 0), np.float32), 0.0, height.shape[1]
     if len(canthus):
         pixels, odds = find_peaks(_ranked(source, canthus), n_columns, stride, _N_CORNERS, apart)
         pair = _LEAST_PAIR
         if len(odds) > 1:
             at = windows(height, pixels, ROUGH, step)
-            settle(height, at, _exact(source, _CANTHUS, at, first), pixels, odds)
-            first, count = False, _N_TIPS if len(shape) else 0
+            settle(height, at, _exact(source, padded, width, _CANTHUS, at), pixels, odds)
+            count = _N_TIPS if len(shape) else 0
             tips, tip_odds = find_peaks(_ranked(source, prior), n_columns, stride, count, apart)
             corners, pair = _best_pair(
                 _points(height, pixels), odds, _points(height, tips), tip_odds, canthi, pairing
@@ -122,8 +124,8 @@ def choose(
     for stage in range(0 if len(odds) > 1 else 1, 2 if len(odds) else 0):
         at = windows(height, pixels, _FINE if stage else ROUGH, step)
         points = _points(height, at)
-        exact = _exact(source, _SHAPE, at, first) if len(shape) else shape
-        first, colors = False, np.empty(at.shape[1] if len(skin) else 0, np.float32)
+        exact = _exact(source, padded, width, _SHAPE, at) if len(shape) else shape
+        colors = np.empty(at.shape[1] if len(skin) else 0, np.float32)
         for n in range(len(colors)):
             colors[n] = skin[at[0, n] // stride * n_columns + at[1, n] // stride]
         total = _prior(points, exact, colors)
@@ -145,6 +147,7 @@ def least_fit(pair: float) -> float:
 
 @exact_kernel
 def _points(height: Any, pixels: Any) -> Any:
+    compact()
     points = np.empty((3, pixels.shape[1]), np.float32)
     for n in range(pixels.shape[1]):
         row, column = pixels[0, n], pixels[1, n]
@@ -154,6 +157,7 @@ def _points(height: Any, pixels: Any) -> Any:
 
 @exact_kernel
 def _prior(points: Any, shape: Any, skin: Any) -> Any:
+    compact()
     total = np.empty(points.shape[1], np.float32)
     for n in range(len(total)):
         odds = (shape[n] if len(shape) else np.float32(0)) + (
@@ -165,8 +169,10 @@ def _prior(points: Any, shape: Any, skin: Any) -> Any:
 
 @exact_kernel
 def _add_fit(points: Any, corners: Any, pair: float, canthi: Any, total: Any) -> None:
+    compact()
     if corners.shape[1]:
-        distances, fit = np.empty((2, len(total)), np.float32), np.empty(len(total), np.float32)
+        size = len(total) + WIDTH
+        distances, fit = np.empty((2, size), np.float32), np.empty(size, np.float32)
         fill_distances(points, corners, distances)
         quadratic(distances, canthi[0], canthi[1], least_fit(pair), fit)
         for n in range(len(total)):
@@ -178,12 +184,13 @@ def _best_pair(
     points: Any, odds: Any, tips: Any, tip_odds: Any, canthi: Any, pairing: Any
 ) -> tuple[Any, float]:
     """Pick the two candidates that look most like canthi, as a pair and beside a likely tip."""
+    compact()
     (mean, deviation, trusted), n_points, n_tips = pairing, len(odds), len(tip_odds)
     widths = np.empty((n_points, n_points), np.float32)
     reach = np.empty((n_points, n_tips), np.float32)
     fill_distances(points, points, widths)
     fill_distances(tips, points, reach)
-    both, fit = np.empty((2, n_tips), np.float32), np.empty(n_tips, np.float32)
+    both, fit = np.empty((2, n_tips + WIDTH), np.float32), np.empty(n_tips + WIDTH, np.float32)
     best, pair, first, second = -np.inf, _LEAST_PAIR, 0, 0
     for a in range(n_points):
         for b in range(n_points):

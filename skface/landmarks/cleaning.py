@@ -10,23 +10,28 @@ from numpy.typing import ArrayLike, NDArray
 from .._jit import brief_kernel, exact_inline, exact_kernel, kernel_input
 from ..geometry import RangeScan
 from .lanes import (
+    FIRST_COLUMN,
     WIDTH,
     add,
-    empty_frame,
+    compact,
     frame,
     highest,
     larger,
     load,
     load_pair,
     lowest,
+    lowest_bit,
     middle,
+    nan_bits,
     smaller,
     store,
     subtract,
 )
 
 # Pixels from a point to the ring that it is compared with: spikes up to this wide are found.
-_RING = 3
+RING = np.intp(3)
+# The margins of the other frames.
+_NO_MARGIN, _NEIGHBOURS = np.arange(2)
 _MAX_PIXELS = 2**25
 _NAN = np.float32(np.nan)
 
@@ -67,7 +72,7 @@ def clean_scan(
         )
     _check_length("spike", spike)
     _check_length("max_gap", max_gap, zero=True)
-    height = _cleaned(scan.height, spike * max(scan.spacing, 1), int(max_gap / scan.spacing), True)
+    height = cleaned(scan.height, spike * max(scan.spacing, 1), int(max_gap / scan.spacing), True)
     if np.isnan(depth_up_to(height, 0.0)):
         raise ValueError(
             "the scan has no surface, only NaN or stray points; pass heights in millimetres, with "
@@ -110,7 +115,7 @@ def remove_spikes(height: ArrayLike, threshold: float = 5.0) -> NDArray[np.float
     array([[4, 4]])
     """
     _check_length("threshold", threshold)
-    return _cleaned(_heights(height), threshold=threshold)
+    return cleaned(_heights(height), threshold=threshold)
 
 
 def fill_holes(height: ArrayLike, max_gap: int = 10) -> NDArray[np.float32]:
@@ -134,7 +139,7 @@ def fill_holes(height: ArrayLike, max_gap: int = 10) -> NDArray[np.float32]:
     array([[ 0.,  1.,  2.,  3., nan]], dtype=float32)
     """
     _check_length("max_gap", max_gap, zero=True)
-    return _cleaned(_heights(height), max_gap=int(max_gap))
+    return cleaned(_heights(height), max_gap=int(max_gap))
 
 
 def median_filter(height: ArrayLike) -> NDArray[np.float32]:
@@ -157,7 +162,7 @@ def median_filter(height: ArrayLike) -> NDArray[np.float32]:
     >>> float(median_filter([[1, 2, 3], [4, 50, 6], [7, 8, 9]])[1, 1])
     6.0
     """
-    return _cleaned(_heights(height), median=True)
+    return cleaned(_heights(height), median=True)
 
 
 def resample_scan(scan: RangeScan, spacing: float = 1.0) -> RangeScan:
@@ -209,45 +214,52 @@ def _heights(height: Any) -> NDArray[np.float32]:
     return RangeScan(height).height
 
 
-def _cleaned(
-    height: NDArray[np.float32], threshold: float = -1, max_gap: int = 0, median: bool = False
+def cleaned(
+    height: NDArray[np.float32],
+    threshold: float = -1,
+    max_gap: int = 0,
+    median: bool = False,
+    columns: slice = slice(None),
 ) -> NDArray[np.float32]:
     """Take the steps that are asked for in one call, which leaves the GIL to other threads."""
-    out, words = np.empty(height.size + WIDTH, np.float32), np.empty(height.size // 8 + 1, "u8")
-    result = out[:-WIDTH].reshape(height.shape)
-    room = empty_frame(height, _RING, _RING), np.empty(height.size, bool), words.view(bool), words
-    images = kernel_input(height), kernel_input(result)
-    _clean(*images, np.float32(threshold), max_gap, median, *room, out)
+    left, right, _ = columns.indices(height.shape[1])
+    out = np.empty(len(height) * (right - left) + WIDTH, np.float32)
+    result = out[:-WIDTH].reshape(len(height), -1)
+    images, room = (kernel_input(height), left, kernel_input(result)), bridge_room(result.size)
+    _clean(*images, np.float32(threshold), max_gap, median, room, out)
     return result
+
+
+def bridge_room(size: int) -> NDArray[np.intp]:
+    """Give the room that :func:`bridge` works in."""
+    return np.empty(size // WIDTH + 2, np.intp)
 
 
 @exact_kernel
 def _clean(
     height: Any,
+    left: int,
     result: Any,
     threshold: Any,
     max_gap: int,
     median: bool,
-    flat: Any,
-    missing: Any,
-    ends: Any,
-    words: Any,
+    room: Any,
     out: Any,
 ) -> None:
     """Write into ``out``, of which ``result`` is a view as an image."""
-    n_rows, n_columns = height.shape
-    stride = n_columns + 2 * _RING
+    compact()
+    n_rows, n_columns = result.shape
     if threshold >= 0:
-        frame(height, _RING * stride + _RING, stride, _NAN, flat)
-        _despike(flat, threshold, n_rows, n_columns, out)
+        flat = frame(height, left, n_columns, RING, _NAN)
+        despike(flat, threshold, n_rows, n_columns, out)
     else:
-        for row in range(n_rows):
-            for column in range(n_columns):
-                out[np.uintp(row * n_columns + column)] = height[row, column]
+        flat = frame(height, left, n_columns, _NO_MARGIN, _NAN)
+        for at in range(0, result.size, WIDTH):
+            store(out, at, load(flat, at))
     if max_gap:
-        _bridge(out, n_columns, max_gap, missing, ends, words)
+        bridge(out, n_columns, max_gap, room)
     if median:
-        frame(result, n_columns + 3, n_columns + 2, _NAN, flat)
+        flat = frame(result, FIRST_COLUMN, n_columns, _NEIGHBOURS, _NAN)
         _median_of_nine(flat, n_rows, n_columns, out)
 
 
@@ -264,15 +276,16 @@ def _depth(heights: Any, enough: float) -> float:
 
 
 @exact_inline
-def _despike(flat: Any, threshold: Any, n_rows: int, n_columns: int, out: Any) -> None:
-    stride = n_columns + 2 * _RING
+def despike(flat: Any, threshold: Any, n_rows: int, n_columns: int, out: Any) -> None:
+    """Do the work of :func:`remove_spikes`, on an image in a frame of RING missing pixels."""
+    stride = n_columns + 2 * RING
     for row in range(n_rows):
         for column in range(n_columns):
             at = row * stride + column
-            z = flat[np.uintp(at + _RING * stride + _RING)]
+            z = flat[np.uintp(at + RING * stride + RING)]
             present = as_high = as_low = np.float32(0)
             for cell in (0, 1, 2, 3, 5, 6, 7, 8):
-                near = flat[np.uintp(at + _RING * (cell // 3 * stride + cell % 3))]
+                near = flat[np.uintp(at + RING * (cell // 3 * stride + cell % 3))]
                 present += np.float32(near == near)
                 as_high += np.float32(near >= z - threshold)
                 as_low += np.float32(near <= z + threshold)
@@ -282,6 +295,7 @@ def _despike(flat: Any, threshold: Any, n_rows: int, n_columns: int, out: Any) -
 
 @exact_inline
 def _median_of_nine(flat: Any, n_rows: int, n_columns: int, out: Any) -> None:
+    compact()
     stride = n_columns + 2
     for row in range(n_rows):
         for column in range(0, n_columns, WIDTH):
@@ -301,30 +315,32 @@ def _median_of_nine(flat: Any, n_rows: int, n_columns: int, out: Any) -> None:
 
 
 @exact_inline
-def _bridge(height: Any, n_columns: int, max_gap: int, missing: Any, ends: Any, words: Any) -> None:
-    """Fill in place. Each gap is found by its far end; ``words`` is ``ends``, eight at a time."""
-    for index in range(len(missing)):
-        missing[index] = height[index] != height[index]
+def bridge(height: Any, n_columns: int, max_gap: int, missing: Any) -> None:
+    """Fill a flat image that is WIDTH too long, in place. Each gap is found by its far end."""
+    compact()
+    size, n_words = len(height) - WIDTH, len(missing) - 1
+    # A word has a bit for each of WIDTH pixels.
+    for word in range(n_words):
+        missing[word] = nan_bits(load(height, word * WIDTH))
     for step in (1, n_columns):
-        for word in range(len(words)):
-            words[word] = 0
-        for index in range(len(missing) - step):
-            ends[index] = missing[index] & ~missing[np.uintp(index + step)]
-        for word in range(len(words)):
-            for index in range(8 * word, 8 * word + (8 if words[word] else 0)):
-                if not ends[index]:
-                    continue
-                stop = index + step
+        skip, shift = step // WIDTH, step % WIDTH
+        for word in range(n_words - skip):
+            beyond = missing[np.uintp(word + skip)] | missing[np.uintp(word + skip + 1)] << WIDTH
+            ends = missing[word] & ~(beyond >> shift)
+            while ends:
+                stop, ends = word * WIDTH + lowest_bit(ends) + step, ends & ends - 1
                 # Pixels before the far end, in its column or its row.
                 room = stop // n_columns if step == n_columns else stop % n_columns
-                span, limit = 2, min(room, max_gap + 1)
-                while span <= limit and missing[stop - span * step]:
+                span, limit = 2, 0 if stop >= size else room if room <= max_gap else max_gap + 1
+                while span <= limit:
+                    at = stop - span * step
+                    if not missing[at // WIDTH] >> at % WIDTH & 1:
+                        slope = (height[at] - height[stop]) / span
+                        for back in range(1, span):
+                            old, new = height[stop - back * step], height[stop] + back * slope
+                            height[stop - back * step] = (old + new) / 2 if old == old else new
+                        break
                     span += 1
-                if span <= limit:
-                    slope = (height[stop - span * step] - height[stop]) / span
-                    for back in range(1, span):
-                        old, new = height[stop - back * step], height[stop] + back * slope
-                        height[stop - back * step] = (old + new) / 2 if old == old else new
 
 
 @exact_kernel

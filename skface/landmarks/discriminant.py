@@ -1,6 +1,6 @@
 """Two-class discriminants of points, as log odds and without scikit-learn's cost a call."""
 
-from typing import Any
+from typing import Any, no_type_check
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ from sklearn.covariance import shrunk_covariance
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 
 from .._jit import brief_kernel, kernel_input
+from .lanes import WIDTH, add, compact, larger, load, multiply, spread, store, subtract
 
 # Towards a sphere, on standardised features: enough to fit collinear radii and very few faces.
 SHRINKAGE = 0.01
@@ -73,33 +74,42 @@ def log_odds(
     discriminant: dict[str, Any], features: NDArray[Any], least: float = -np.inf
 ) -> NDArray[np.float32]:
     """Score ``(K, ...)`` features, one plane each, from ``least`` up; NaN gets minus infinity."""
-    planes = np.require(features, np.float32, ["C", "W"]).reshape(len(features), -1)
+    planes = _padded(features) if "form" in discriminant else features.reshape(len(features), -1)
     mean = discriminant["mean"]
     odds = np.empty(planes.shape[1], np.float32)
     if "form" in discriminant:
         quadratic(planes, kernel_input(mean), kernel_input(discriminant["form"]), least, odds)
+        odds = odds[:-WIDTH]
     else:
         odds[:] = -np.inf
         if (present := np.isfinite(planes[0])).any():
-            rows = (planes.T[present] - mean) / discriminant["scale"]
+            rows = (planes.T[present].astype(np.float32) - mean) / discriminant["scale"]
             odds[present] = np.maximum(_decision(discriminant["classifier"], rows), least)
     return odds.reshape(features.shape[1:])
 
 
+def _padded(features: NDArray[Any]) -> NDArray[np.float32]:
+    planes = np.empty((len(features), features[0].size + WIDTH), np.float32)
+    planes[:, :-WIDTH] = features.reshape(len(features), -1)
+    return planes
+
+
 @brief_kernel
+@no_type_check
 def quadratic(planes: Any, mean: Any, form: Any, least: float, out: Any) -> None:
-    """Write the :func:`log_odds` of ``(K, n)`` features under a quadratic form."""
-    n_features, n_points = planes.shape
-    for n in range(n_points):
-        out[n] = form[n_features, n_features]
-    for i in range(n_features):
-        for j in range(i + 1):
-            a, b = form[i, j], form[n_features, i] if i == j else np.float32(0)
-            centre_i, centre_j = mean[i], mean[j]
-            for n in range(n_points):
-                out[n] += (planes[i, n] - centre_i) * (a * (planes[j, n] - centre_j) + b)
-    for n in range(n_points):
-        out[n] = least if out[n] < least else out[n] if out[n] == out[n] else -np.inf
+    """Write the :func:`log_odds` under a quadratic form; all planes are WIDTH too long."""
+    compact()
+    n_features, size = planes.shape
+    for n in range(0, size - WIDTH, WIDTH):
+        odds = spread(form[n_features, n_features])
+        for i in range(n_features):
+            slope = spread(form[n_features, i])
+            for j in range(i + 1):
+                centred = subtract(load(planes, j * size + n), spread(mean[j]))
+                slope = add(slope, multiply(spread(form[i, j]), centred))
+            odds = add(odds, multiply(slope, centred))
+        # The first comparison keeps NaN, and the second does not.
+        store(out, n, larger(larger(spread(least), odds), spread(-np.inf)))
 
 
 def _decision(classifier: Any, rows: NDArray[Any]) -> NDArray[Any]:

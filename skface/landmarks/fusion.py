@@ -13,7 +13,7 @@ from sklearn.utils import Bunch
 from .._parallel import map_samples
 from .._samples import sample_name
 from ..geometry import Mesh, RangeScan
-from .detector import NoseTipDetector, check_most_show, check_positive
+from .detector import NoseTipDetector, call_each, check_most_show, check_positive
 from .discriminant import fit_discriminant
 from .features import DEFAULT_RADII, ScanInvariants, summarized
 from .inputs import as_samples, check_landmarks, load_surface
@@ -136,24 +136,31 @@ class NoseTipFusionClassifier(NoseTipDetector):
         allowed = {"shape": True, "skin": len(skin) and len(no_skin), "canthi": len(near)}
         self.cues_ = tuple(cue for cue in cues if allowed[cue]) or ("shape",)
         self.radii_ = np.array(radii)
-        self.discriminants_, self.screens_ = {}, {}
+        fits: dict[tuple[str, str], Any] = {}
         targets = {"shape": "nose"} | ({"canthus": "canthus"} if "canthi" in self.cues_ else {})
-        for name, target in targets.items():
-            exact = rows("exact", target), rows("exact", "other")
-            self.discriminants_[name] = fit_discriminant(*exact, self.classifier)
-            self.screens_[name] = fit_discriminant(rows("coarse", target), rows("coarse", "other"))
-        self.skin_classifier_ = self.canthus_width_ = None
+        for part, classifier in (("exact", self.classifier), ("coarse", None)):
+            others = rows(part, "other")
+            for name, target in targets.items():
+                fits[part, name] = partial(fit_discriminant, rows(part, target), others, classifier)
+        self.canthus_width_ = None
         if "skin" in self.cues_:
             given = self.skin_classifier
             model = SkinColorClassifier(_SKIN_SMOOTHING) if given is None else clone(given)
             labels = np.repeat([1, 0], [len(skin), len(no_skin)])
-            self.skin_classifier_ = model.fit(np.concatenate([skin, no_skin]), labels)
+            fits["color", "skin"] = partial(model.fit, np.concatenate([skin, no_skin]), labels)
         if "canthi" in self.cues_:
             # Which corner is which is not known when predicting, so both orders are learnt.
             near, far = (np.concatenate([pair, pair[:, ::-1]]) for pair in (near, far))
-            self.discriminants_["canthi"] = fit_discriminant(near, far, lift_rare=False)
+            fits["exact", "canthi"] = partial(fit_discriminant, near, far, lift_rare=False)
             widths = [scan.width for scan in scans if scan.distances]
             self.canthus_width_ = np.array([np.mean(widths), max(np.std(widths), _LEAST_DEVIATION)])
+        fitted: dict[str, dict[str, Any]] = {"exact": {}, "coarse": {}, "color": {"skin": None}}
+        for (part, name), result in zip(
+            fits, call_each([*fits.values()], self.n_jobs), strict=True
+        ):
+            fitted[part][name] = result
+        self.discriminants_, self.screens_ = fitted["exact"], fitted["coarse"]
+        self.skin_classifier_ = fitted["color"]["skin"]
         return self
 
     def predict_cues(self, X: Any, subsets: Iterable[Sequence[str]]) -> NDArray[np.float64]:

@@ -1,5 +1,6 @@
 """The one gate for scans and their landmarks."""
 
+import math
 import os
 from collections.abc import Iterable, Mapping, Set
 from typing import Any
@@ -205,17 +206,20 @@ def visible_landmarks(
 
 
 def _offset_from_surface(scan: RangeScan, point: NDArray[np.float64]) -> tuple[float, float]:
-    """Give the distance to the surface nearby, and the height above the pixel under the point."""
+    """Give a bound on the distance to the surface nearby, and the height above the pixel below."""
     row, column = (float(value) for value in scan.to_pixels(point))
     reach = _ON_SURFACE / scan.spacing + 1
     n_rows, n_columns = scan.height.shape
     if not (-reach < row < n_rows + reach and -reach < column < n_columns + reach):
         return np.inf, np.nan
+    inside = 0 <= round(row) < n_rows and 0 <= round(column) < n_columns
+    above = point[2] - scan.height[round(row), round(column)] if inside else np.nan
+    # That pixel is under a spacing away across the view, and is mostly near enough.
+    if (gap := math.hypot(above, scan.spacing)) <= _ON_SURFACE:
+        return gap, above
     top, left = max(int(row - reach), 0), max(int(column - reach), 0)
     window = scan.height[top : int(row + reach) + 1, left : int(column + reach) + 1]
     dy = (np.arange(top, top + window.shape[0]) - row) * scan.spacing
     dx = (np.arange(left, left + window.shape[1]) - column) * scan.spacing
     squares = (window - point[2]) ** 2 + dx**2 + dy[:, None] ** 2
-    inside = 0 <= round(row) < n_rows and 0 <= round(column) < n_columns
-    above = point[2] - scan.height[round(row), round(column)] if inside else np.nan
     return np.sqrt(np.fmin.reduce(squares, axis=None, initial=np.inf)), above

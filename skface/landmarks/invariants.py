@@ -1,7 +1,7 @@
 """The volume under a surface that lies in spherical shells about each of its points."""
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, no_type_check
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,11 +9,14 @@ from numpy.typing import ArrayLike, NDArray
 from .._jit import exact_kernel, kernel_input
 from ..geometry import RangeScan
 from .lanes import (
+    FIRST_COLUMN,
     WIDTH,
     add,
     aligned,
-    empty_frame,
+    clipped,
+    compact,
     frame,
+    line_start,
     load,
     multiply,
     reverse,
@@ -21,7 +24,6 @@ from .lanes import (
     store,
     subtract,
     total,
-    weighted_clip,
 )
 
 # The height of a missing pixel: below every ball, so that its column adds no volume.
@@ -115,28 +117,14 @@ class BallVolumes:
 
     def __init__(self, height: NDArray[Any], radii: ArrayLike, spacing: float = 1.0) -> None:
         self._grid = (tuple(np.ravel(radii).tolist()), float(spacing))
-        self.capacity = _orbits(*self._grid)[-1]
+        self.capacity = orbits(*self._grid)[2]
         self._height = kernel_input(height)
-        reach = int(self._grid[0][-1] / spacing)
-        # The kernels check no index: the margin holds every ball, and a load of WIDTH pixels more.
-        left = reach + WIDTH
-        self._stride = height.shape[1] + 2 * left
-        self._corner = reach * self._stride + left
-        self._margins = reach, left
         self._padded: NDArray[np.float32] | None = None
 
     def dense(self) -> NDArray[np.float32]:
         """Give shell volumes of shape ``(K, H, W)``, NaN where there is no surface."""
-        arguments, planes = self.dense_arguments()
-        fill_tiles(*arguments)
+        planes = dense_volumes(self._height, orbits(*self._grid))
         return planes[:, :-WIDTH].reshape(-1, *self._height.shape)
-
-    def dense_arguments(self) -> tuple[tuple[Any, ...], NDArray[np.float32]]:
-        """Give the arguments of :func:`fill_tiles`, and the flat planes that it will fill."""
-        planes = np.empty((len(self.capacity), self._height.size + WIDTH), np.float32)
-        image = self._framed(), self._corner, self._stride, *self._height.shape, self._grid[1] ** 2
-        tables = _jumps(*self._grid, self._stride), *_orbits(*self._grid)[1:]
-        return (*image, *tables, self._sums(), planes.ravel()), planes
 
     def at(self, rows: ArrayLike, columns: ArrayLike) -> NDArray[np.float32]:
         """Give shell volumes of shape ``(n, K)`` at ``n`` pixels, NaN where there is no surface."""
@@ -146,67 +134,56 @@ class BallVolumes:
             raise ValueError("Pass whole rows and columns that lie inside the image.") from error
         pixels = np.empty((2, np.broadcast(rows, columns).size), np.intp)
         pixels[0], pixels[1] = rows, columns
-        out = np.empty((len(self.capacity), pixels.shape[1]), np.float32)
-        arguments: tuple[Any, ...] = (self._framed(), *self._tables(), pixels, out)
-        fill_volumes(*arguments)
-        return out.T
+        return self._at(pixels)
 
-    def unframed(self) -> tuple[Any, ...]:
-        """Give the first arguments of :func:`fill_volumes`, for a kernel that fills the frame."""
-        return empty_frame(self._height, *self._margins), *self._tables()
-
-    def _framed(self) -> NDArray[np.float32]:
+    def _at(self, pixels: NDArray[np.intp]) -> NDArray[np.float32]:
+        """Do the work of :meth:`at`, for ``(2, n)`` pixels that are known to lie inside."""
+        tables, width = runs(*self._grid), self._height.shape[1]
         if self._padded is None:
-            padded = empty_frame(self._height, *self._margins)
-            frame(self._height, self._corner, self._stride, VOID, padded)
-            self._padded = padded
-        return self._padded
-
-    def _tables(self) -> tuple[Any, ...]:
-        grid = self._corner, self._stride, self._grid[1] ** 2
-        return *grid, *_runs(*self._grid), self.capacity, self._sums()
-
-    def _sums(self) -> NDArray[np.float32]:
-        return aligned(len(self.capacity) * WIDTH)
+            self._padded = frame(self._height, FIRST_COLUMN, width, tables[0], VOID)
+        out = np.empty((len(self.capacity), pixels.shape[1]), np.float32)
+        fill_volumes(self._padded, width, tables, np.ascontiguousarray(pixels), out)
+        return out.T
 
 
 @lru_cache(maxsize=16)
-def _orbits(radii: tuple[float, ...], spacing: float) -> tuple[NDArray[Any], ...]:
-    """Tabulate one offset (a, b) of each eight that mirror each other and so share their chords."""
+def orbits(radii: tuple[float, ...], spacing: float) -> tuple[Any, ...]:
+    """Tabulate one offset (a, b) of each four that quarter turns exchange, in pairs, by ring.
+
+    The tables follow the margin of the frame, the area of a pixel and the capacity of the shells.
+    """
     reach = int(check_radii(radii)[-1] / spacing)
     if reach > _MAX_REACH:
         raise ValueError(
             f"A radius of {radii[-1]:g} mm is {reach} pixels at {spacing:g} mm a pixel; pass radii "
             f"and spacing in millimetres, for at most {_MAX_REACH} pixels."
         )
-    a, b = (index[1:] for index in np.tril_indices(reach + 1))
+    a, b = np.mgrid[1 : reach + 1, : reach + 1].reshape(2, -1)
     squares, limits = (a**2 + b**2) * spacing**2, np.square(radii)
     first = np.searchsorted(limits, squares, side="right")
+    # An offset without a chord completes the last pair of a ring.
+    odd = np.flatnonzero(np.bincount(first)[: len(radii)] % 2)
+    a, b = (np.append(index, 0 * odd) for index in (a, b))
+    squares, first = np.append(squares, limits[-1] + 0 * odd), np.append(first, odd)
     order = np.argsort(first, kind="stable")[: np.count_nonzero(first < len(radii))]
-    a, b, first = a[order], b[order], first[order]
     chords = np.sqrt(np.maximum(limits - squares[order, None], 0))
-    # On an axis or a diagonal, the eight are four pixels twice over.
-    weights = np.where((b == 0) | (a == b), 0.5, 1.0)
-    balls = 2 * spacing**2 * (8 * weights @ chords + radii)
+    balls = 2 * spacing**2 * (4 * chords.sum(axis=0) + radii)
+    first, rings = first[order][::2], np.arange(len(radii) + 1)
     return (
-        kernel_input(np.column_stack([a, b]), np.intp),
-        kernel_input(np.searchsorted(first, np.arange(len(radii) + 1)), np.uintp),
-        kernel_input(weights),
-        kernel_input(chords[chords > 0]),
+        # The kernels check no index: this holds every ball, and a load of WIDTH pixels more.
+        max(reach + 1, WIDTH),
+        spacing**2,
         kernel_input(np.diff(balls, prepend=0)),
+        kernel_input(np.column_stack([a, b])[order].reshape(-1, 4), np.intp),
+        kernel_input(np.searchsorted(first, rings), np.uintp),
+        kernel_input(chords.reshape(-1, 2, len(radii)).mT[rings[:-1] >= first[:, None]].ravel()),
     )
 
 
 @lru_cache(maxsize=16)
-def _jumps(radii: tuple[float, ...], spacing: float, stride: int) -> NDArray[np.intp]:
-    """Give four offsets of each orbit in a flat image; the others are their negatives."""
-    return _orbits(radii, spacing)[0] @ np.array([[stride, stride, 1, -1], [1, -1, stride, stride]])
-
-
-@lru_cache(maxsize=16)
-def _runs(radii: tuple[float, ...], spacing: float) -> tuple[NDArray[Any], ...]:
+def runs(radii: tuple[float, ...], spacing: float) -> tuple[Any, ...]:
     """Tabulate a quarter of the largest disc as runs of WIDTH pixels, with their half chords."""
-    reach = int(radii[-1] / spacing)
+    reach, shared = int(radii[-1] / spacing), orbits(radii, spacing)[:3]
     dy, dx = np.mgrid[: reach + 1, : reach + 1 : WIDTH].reshape(2, -1)
     limits = np.square(radii)
     first = np.searchsorted(limits, (dy**2 + dx**2) * spacing**2, side="right")
@@ -214,11 +191,10 @@ def _runs(radii: tuple[float, ...], spacing: float) -> tuple[NDArray[Any], ...]:
     dy, dx, first = dy[order, None], dx[order, None] + np.arange(WIDTH), first[order]
     run, k = np.nonzero(np.arange(len(radii)) >= first[:, None])
     squares = (dy**2 + dx**2) * spacing**2
-    chords = aligned(len(run) * WIDTH)
-    chords[:] = np.sqrt(np.maximum(limits[k, None] - squares[run], 0)).ravel()
+    chords = aligned(np.sqrt(np.maximum(limits[k, None] - squares[run], 0)).ravel())
     weights = np.where(dy == 0, 0.5, 1) * np.where(dx == 0, 0.5, 1)
     steps = np.column_stack([dy, dx[:, 0], first])
-    return kernel_input(steps, np.int32), kernel_input(weights.ravel()), chords
+    return *shared, kernel_input(steps, np.int32), aligned(weights.ravel()), chords
 
 
 # A column at height d above the centre fills s + clip(d, -s, s) of a ball whose half chord is s.
@@ -226,78 +202,71 @@ def _runs(radii: tuple[float, ...], spacing: float) -> tuple[NDArray[Any], ...]:
 
 
 @exact_kernel
-def fill_tiles(
-    padded: Any,
-    corner: int,
-    stride: int,
-    n_rows: int,
-    n_columns: int,
-    area: float,
-    jumps: Any,
-    starts: Any,
-    weights: Any,
-    chords: Any,
-    capacity: Any,
-    sums: Any,
-    out: Any,
-) -> None:
-    """Visit the neighbourhood of WIDTH pixels at a time, once for all radii."""
-    n_radii, n_pixels, pixel = len(capacity), n_rows * n_columns, 0
+@no_type_check
+def dense_volumes(height: Any, tables: Any) -> Any:
+    """Visit the neighbourhood of WIDTH pixels at a time, once for all radii of :func:`orbits`.
+
+    The result has a flat plane for each radius, WIDTH too long.
+    """
+    compact()
+    margin, area, capacity, offsets, starts, chords = tables
+    n_radii, n_pixels, n_columns = len(capacity), height.size, height.shape[1]
+    padded, stride = frame(height, FIRST_COLUMN, n_columns, margin, VOID), n_columns + 2 * margin
+    out = np.empty((n_radii, n_pixels + WIDTH), np.float32)
+    sums = np.empty((n_radii + 1) * WIDTH, np.float32)
+    pixel, start, one = 0, line_start(sums), spread(1)
     while pixel < n_pixels:
         column = pixel % n_columns
-        at = corner + pixel // n_columns * stride + column
+        at = (pixel // n_columns + margin) * stride + margin + column
         z = load(padded, at)
         # A tile that is summed starts on the surface, so that few lanes go to waste.
         n_void = 0
         while n_void < WIDTH and padded[at + n_void] == VOID:
             n_void += 1
+        for k in range(n_radii):
+            store(sums, start + k * WIDTH, spread(0))
         chord = np.uintp(0)
         for first in range(0 if n_void else n_radii):
             # The offsets of this ring lie in every ball from the first on.
-            for orbit in range(starts[first], starts[first + 1]):
-                a, b, c, d = jumps[orbit, 0], jumps[orbit, 1], jumps[orbit, 2], jumps[orbit, 3]
+            for pair in range(starts[first], starts[first + 1]):
+                y, x, v, u = offsets[pair, 0], offsets[pair, 1], offsets[pair, 2], offsets[pair, 3]
+                a, b, c, d = y * stride + x, y - x * stride, v * stride + u, v - u * stride
                 d0, d1 = subtract(load(padded, at - a), z), subtract(load(padded, at + a), z)
                 d2, d3 = subtract(load(padded, at - b), z), subtract(load(padded, at + b), z)
                 d4, d5 = subtract(load(padded, at - c), z), subtract(load(padded, at + c), z)
                 d6, d7 = subtract(load(padded, at - d), z), subtract(load(padded, at + d), z)
-                weight = spread(weights[orbit])
                 for k in range(first, n_radii):
-                    s = spread(chords[chord])
-                    chord += np.uintp(1)
-                    part = weighted_clip(d0, s, weight)
-                    for rise in (d1, d2, d3, d4, d5, d6, d7):
-                        part = add(part, weighted_clip(rise, s, weight))
-                    store(sums, k * WIDTH, add(load(sums, k * WIDTH), part))
+                    s, t = spread(chords[chord]), spread(chords[chord + np.uintp(1)])
+                    chord, to = chord + np.uintp(2), start + k * WIDTH
+                    # Two short chains of additions overlap better than a long one.
+                    both = add(clipped(s, one, d0, d1, d2, d3), clipped(t, one, d4, d5, d6, d7))
+                    store(sums, to, add(load(sums, to), both))
         # Scaled, the void overflows; infinity times 0 is NaN, and any height times 0 is 0.
         inner = missing = multiply(multiply(z, spread(1e10)), spread(0))
         for k in range(n_radii):
-            ball = load(sums, k * WIDTH)
+            ball = load(sums, start + k * WIDTH)
             shell = add(multiply(subtract(ball, inner), spread(area)), spread(capacity[k] / 2))
             store(out, k * (n_pixels + WIDTH) + pixel, shell)
-            store(sums, k * WIDTH, spread(0))
             inner = add(ball, missing)
         # The lanes that overran are overwritten by the next tile.
-        pixel += min(n_void or WIDTH, n_columns - column)
+        step = n_void or WIDTH
+        pixel += step if column + step < n_columns else n_columns - column
+    return out
 
 
 @exact_kernel
-def fill_volumes(
-    padded: Any,
-    corner: int,
-    stride: int,
-    area: float,
-    steps: Any,
-    weights: Any,
-    chords: Any,
-    capacity: Any,
-    sums: Any,
-    pixels: Any,
-    out: Any,
-) -> None:
-    """Visit the neighbourhood of each centre once, a run and its three mirror images at a time."""
+@no_type_check
+def fill_volumes(padded: Any, n_columns: int, tables: Any, pixels: Any, out: Any) -> None:
+    """Visit the neighbourhood of each centre once, one of :func:`runs` and its mirrors a step."""
+    compact()
+    margin, area, capacity, steps, weights, chords = tables
+    sums, stride = np.empty((len(capacity) + 1) * WIDTH, np.float32), n_columns + 2 * margin
+    start = line_start(sums)
     for point in range(pixels.shape[1]):
-        at, chord = corner + pixels[0, point] * stride + pixels[1, point], 0
+        at, chord = (pixels[0, point] + margin) * stride + margin + pixels[1, point], 0
         z = spread(padded[at])
+        for k in range(len(capacity)):
+            store(sums, start + k * WIDTH, spread(0))
         for run in range(len(steps)):
             dy, dx, weight = steps[run, 0], steps[run, 1], load(weights, run * WIDTH)
             up, down, back = at - dy * stride, at + dy * stride, dx + WIDTH - 1
@@ -305,15 +274,11 @@ def fill_volumes(
             d2 = subtract(reverse(load(padded, up - back)), z)
             d3 = subtract(reverse(load(padded, down - back)), z)
             for k in range(steps[run, 2], len(capacity)):
-                s = load(chords, chord)
+                part, to = clipped(load(chords, chord), weight, d0, d1, d2, d3), start + k * WIDTH
+                store(sums, to, add(load(sums, to), part))
                 chord += WIDTH
-                v = weighted_clip(d0, s, weight)
-                for d in (d1, d2, d3):
-                    v = add(v, weighted_clip(d, s, weight))
-                store(sums, k * WIDTH, add(load(sums, k * WIDTH), v))
         inner, missing = 0.0, 0.0 if padded[at] > VOID else np.nan
         for k in range(len(capacity)):
-            ball = total(load(sums, k * WIDTH))
+            ball = total(load(sums, start + k * WIDTH))
             out[k, point] = (ball - inner) * area + capacity[k] / 2 + missing
-            store(sums, k * WIDTH, spread(0))
             inner = ball

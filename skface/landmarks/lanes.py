@@ -2,11 +2,12 @@
 
 numba vectorises innermost loops only. The invariants need an outer loop vectorised, with its values
 held in registers across the loop over radii. These are generic LLVM vectors, which LLVM splits to
-fit any processor. Arrays must be flat float32, and nothing checks an index.
+fit any processor. Arrays must be contiguous float32, and nothing checks an index.
 """
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial, reduce
+from typing import Any, no_type_check
 
 import numpy as np
 from llvmlite import ir
@@ -18,33 +19,38 @@ from numpy.typing import NDArray
 from .._jit import brief_kernel
 
 WIDTH = 16
+# NumPy's integer, since a kernel that another calls would compile again for each of Python's.
+FIRST_COLUMN = np.intp(0)
 # Kernels call an intrinsic without its first argument, which a type checker cannot know.
 intrinsic: Callable[[Any], Any] = extending.intrinsic
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 
 
-def aligned(size: int) -> NDArray[np.float32]:
-    """Give zeros that start on a cache line; a vector that straddles two is slow to move."""
-    room = np.zeros(size + WIDTH, np.float32)
-    start = -room.ctypes.data // 4 % WIDTH
-    return room[start : start + size]
-
-
-def empty_frame(image: NDArray[Any], top: int, left: int) -> NDArray[np.float32]:
-    """Give room for an image laid flat, with margins all round and for a last load."""
-    n_rows, n_columns = image.shape
-    return np.empty((n_rows + 2 * top) * (n_columns + 2 * left) + WIDTH, np.float32)
+def aligned(values: NDArray[Any]) -> NDArray[np.float32]:
+    """Give a copy that starts on a cache line; a vector that straddles two is slow to move."""
+    room = np.empty(values.size + WIDTH, np.float32)
+    copy = room[-room.ctypes.data // 4 % WIDTH :][: values.size].reshape(values.shape)
+    copy[...] = values
+    return copy
 
 
 @brief_kernel
-def frame(image: Any, corner: int, stride: int, fill: Any, flat: Any) -> None:
-    """Copy an image into its :func:`empty_frame`, with ``fill`` for its NaN and the margins."""
-    for index in range(len(flat)):
-        flat[index] = fill
-    for row in range(image.shape[0]):
-        for column in range(image.shape[1]):
-            z = image[row, column]
-            flat[np.uintp(corner + row * stride + column)] = z if z > -np.inf else fill
+@no_type_check
+def frame(image: Any, left: int, width: int, margin: int, fill: Any) -> Any:
+    """Lay some columns flat, with ``fill`` for NaN, all round, and for a last load."""
+    compact()
+    stride, whole = width + 2 * margin, width - width % WIDTH
+    flat = np.empty(((len(image) + 2 * margin) * stride // WIDTH + 2) * WIDTH, np.float32)
+    for at in range(0, len(flat), WIDTH):
+        store(flat, at, spread(fill))
+    for row in range(len(image)):
+        source, at = row * image.shape[1] + left, (row + margin) * stride + margin
+        for column in range(0, whole, WIDTH):
+            store(flat, at + column, present(load(image, source + column), spread(fill)))
+        for column in range(whole, width):
+            z = image[row, np.uintp(left + column)]
+            flat[np.uintp(at + column)] = z if z > -np.inf else fill
+    return flat
 
 
 class _Lanes(types.Type):
@@ -61,7 +67,9 @@ class _Model(models.PrimitiveModel):
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    data, kind = args[0], signature.args[0]
+    if isinstance(kind, types.Array):
+        data = context.data_model_manager[kind].get(builder, data, "data")
     return builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
 
 
@@ -73,6 +81,46 @@ def _call(builder: Any, name: str, *args: Any) -> Any:
     kind = ir.FunctionType(_VECTOR, [arg.type for arg in args])
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}")
     return builder.call(function, args)
+
+
+def compact() -> None:
+    """Keep LLVM from unrolling and vectorising the calling kernel, which then compiles sooner.
+
+    For kernels that are written in lanes, do little arithmetic, or only call others.
+    """
+
+
+@extending.type_callable(compact)
+def _type_compact(context: Any) -> Any:
+    return lambda: types.none
+
+
+@extending.lower_builtin(compact)
+def _build_compact(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    builder.function.attributes.add("optsize")
+    return context.get_dummy_value()
+
+
+@intrinsic
+def floats_at(typer: Any, address: Any) -> Any:
+    """Give the float32 at an address, to index like a flat array. Nothing keeps them alive."""
+    pointer = ir.FloatType().as_pointer()
+    signature = types.CPointer(types.float32)(types.intp)
+    return signature, lambda _, builder, __, args: builder.inttoptr(args[0], pointer)
+
+
+@intrinsic
+def line_start(typer: Any, array: Any) -> Any:
+    """Give the first index, under WIDTH, at which a cache line starts."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        number = context.get_value_type(types.intp)
+        address = builder.ptrtoint(
+            _address(context, builder, signature, (*args, number(0))), number
+        )
+        return builder.and_(builder.neg(builder.lshr(address, number(2))), number(WIDTH - 1))
+
+    return types.intp(array), build
 
 
 @intrinsic
@@ -134,6 +182,23 @@ def load_pair(typer: Any, array: Any, start: Any, step: Any, fallback: Any) -> A
 
 
 @intrinsic
+def nan_bits(typer: Any, value: Any) -> Any:
+    """Give an integer with a bit set for each lane that is NaN, the first lane lowest."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_unordered("uno", *args, *args), ir.IntType(WIDTH))
+        return builder.zext(bits, context.get_value_type(types.intp))
+
+    return types.intp(value), build
+
+
+@intrinsic
+def lowest_bit(typer: Any, bits: Any) -> Any:
+    """Give the place of the lowest bit that is set."""
+    return bits(bits), lambda _, builder, __, args: builder.cttz(*args, cgutils.false_bit)
+
+
+@intrinsic
 def reverse(typer: Any, value: Any) -> Any:
     """Put the lanes in the opposite order."""
     order = ir.VectorType(ir.IntType(32), WIDTH)(list(range(WIDTH))[::-1])
@@ -141,17 +206,24 @@ def reverse(typer: Any, value: Any) -> Any:
 
 
 @intrinsic
-def weighted_clip(typer: Any, value: Any, limit: Any, weight: Any) -> Any:
-    """Give ``weight * clip(value, -limit, limit)``, for a weight and a limit of at least 0."""
+def clipped(typer: Any, limit: Any, weight: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """Add up ``weight * clip(value, -limit, limit)`` for four values; neither is below 0."""
+    whole = ir.VectorType(ir.IntType(32), WIDTH)
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value, limit, weight = args
+    def term(builder: Any, limit: Any, weight: Any, value: Any) -> Any:
         # The magnitude and the sign do not depend on the limit, so LLVM lifts them out of a loop.
-        size = _min(builder, _call(builder, f"fabs.v{WIDTH}f32", value), limit)
+        size = _call(builder, f"fabs.v{WIDTH}f32", value)
         weight = _call(builder, f"copysign.v{WIDTH}f32", weight, value)
+        # Floats from 0 up are ordered as their bits are, and more ports compare integers.
+        bits = builder.bitcast(size, whole), builder.bitcast(limit, whole)
+        size = builder.bitcast(builder.select(builder.icmp_signed("<", *bits), *bits), _VECTOR)
         return builder.fmul(weight, size, flags=("contract",))
 
-    return _LANES(value, limit, weight), build
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        terms = (term(builder, args[0], args[1], value) for value in args[2:])
+        return reduce(partial(builder.fadd, flags=("contract",)), terms)
+
+    return _LANES(limit, weight, a, b, c, d), build
 
 
 def _binary(emit: Callable[..., Any]) -> Any:
@@ -176,6 +248,11 @@ def _max(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
+def _present(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, _VECTOR([-np.inf] * WIDTH)), a, b)
+
+
+present = _binary(_present)
 smaller, larger = _binary(_min), _binary(_max)
 lowest = _ternary(lambda by, a, b, c: _min(by, _min(by, a, b), c))
 highest = _ternary(lambda by, a, b, c: _max(by, _max(by, a, b), c))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._jit import exact_kernel
+from .lanes import compact
 
 # Log odds are divided by this before they weigh pixels: the cues are surer than they should be.
 SOFTNESS = 3.0
@@ -19,6 +20,7 @@ def find_peaks(odds: Any, n_columns: int, stride: int, count: int, reach: int) -
 
     Each is over ``reach`` cells from the others, and not far behind the best.
     """
+    compact()
     cells, found = np.empty(len(odds), np.intp), np.empty((2, count), np.intp)
     heights, n_found = np.empty(count, np.float32), 0
     # One pass keeps whatever is near the best so far.
@@ -50,6 +52,7 @@ def find_peaks(odds: Any, n_columns: int, stride: int, count: int, reach: int) -
 @exact_kernel
 def windows(height: Any, pixels: Any, reach: int, step: int) -> Any:
     """Give every ``step``-th pixel within ``reach`` of each of ``(2, n)`` pixels."""
+    compact()
     (n_rows, n_columns), side = height.shape, 2 * reach // step + 1
     out = np.empty((2, pixels.shape[1] * side * side), np.intp)
     for index in range(out.shape[1]):
@@ -67,6 +70,7 @@ def settle(height: Any, around: Any, odds: Any, pixels: Any, means: Any) -> None
 
     The odds form a plateau about a landmark, whose highest point is mostly noise.
     """
+    compact()
     size = len(odds) // len(means)
     for n in range(len(means)):
         best, mass, down, across = -1e30, 0.0, 0.0, 0.0

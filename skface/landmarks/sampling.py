@@ -1,6 +1,7 @@
 """The few points of a marked scan that training needs. They depend on no other scan."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from .._jit import brief_kernel, kernel_input
 from ..geometry import Mesh, RangeScan
 from .inputs import visible_landmarks
 from .invariants import BallVolumes
+from .lanes import compact
 from .views import face_view
 
 # Millimetres between the points of the cascade's first stage.
@@ -19,7 +21,23 @@ STRIDE = 5
 NEAR, APART = 4.0, 10.0
 N_OTHERS = 64
 _SKIN_WITHIN, _NO_SKIN_BEYOND = 50.0, 120.0
-_WINDOW = np.mgrid[-4:5, -4:5].reshape(2, -1)
+# The lists of :func:`draw_points`. The pixels near each of the three marks come first, then the
+# points of the lattice that are nearest each, then those at some distance from the nose tip.
+NOSE, _RIGHT, _LEFT, _NEAREST = range(4)
+_OTHERS, MANY_OTHERS, _SKIN, _NO_SKIN, _LISTS = range(6, 11)
+_LONGEST = 2 * N_OTHERS
+# For each list from the lattice: its mark, a distance to be beyond and one to be within, a length.
+_BANDS = np.array(
+    [
+        *((mark, -1, NEAR, _LONGEST) for mark in range(3)),
+        (0, APART, np.inf, N_OTHERS),
+        (0, APART, np.inf, _LONGEST),
+        (0, -1, np.nextafter(_SKIN_WITHIN, 0), N_OTHERS),
+        (0, _NO_SKIN_BEYOND, np.inf, N_OTHERS),
+    ]
+)
+_SIDE = 2 * int(NEAR) + 1
+_NO_COLOR = np.empty((0, 0, 3), np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,24 +77,10 @@ def _lattice(height: Any, stride: int, points: Any) -> None:
             points[2, row, column] = height[row * stride, column * stride]
 
 
-def coarse_volumes(lattice: NDArray[np.float32], radii: tuple[float, ...]) -> BallVolumes:
-    """Give the invariants at ``(3, h, w)`` lattice points, from their heights alone."""
+def coarse_radii(radii: tuple[float, ...]) -> tuple[float, ...]:
+    """Give the radii of the invariants that are taken from the lattice's heights alone."""
     # A ball that reaches no other point of the lattice says nothing.
-    usable = tuple(radius for radius in radii if radius > 1.5 * STRIDE) or (2.0 * STRIDE,)
-    return BallVolumes(lattice[2], usable, STRIDE)
-
-
-def pixels_near(scan: RangeScan, point: NDArray[np.float64]) -> NDArray[np.intp]:
-    """Give ``(2, n)`` rows and columns of the surface within NEAR of a mark."""
-    if np.isnan(point[0]):
-        return np.empty((2, 0), np.intp)
-    centre = scan.to_pixels(point)
-    pixels = np.rint(centre).astype(np.intp)[:, None] + _WINDOW
-    pixels = pixels[:, ((pixels.T >= 0) & np.less(pixels.T, scan.height.shape)).all(axis=1)]
-    z = scan.height[pixels[0], pixels[1]]
-    # Across the view, since the mark itself may lie a little above or below the surface.
-    across = np.hypot(*(pixels.T - centre).T)
-    return pixels[:, (across <= NEAR) & (np.abs(z - point[2]) <= APART)]
+    return tuple(radius for radius in radii if radius > 1.5 * STRIDE) or (2.0 * STRIDE,)
 
 
 def evenly(indices: NDArray[np.intp], count: int) -> NDArray[np.intp]:
@@ -85,18 +89,11 @@ def evenly(indices: NDArray[np.intp], count: int) -> NDArray[np.intp]:
     return indices[(2 * np.arange(count) + 1) * len(indices) // max(2 * count, 1)]
 
 
-def pixels_apart(scan: RangeScan, point: NDArray[np.float64], count: int) -> NDArray[np.intp]:
-    """Give ``(2, count)`` rows and columns spread over the surface, APART from a mark."""
-    lattice = lattice_points(scan, STRIDE)
-    apart = distances_to(lattice, point[None] - (*scan.origin, 0))[0] > APART
-    return STRIDE * np.array(np.unravel_index(evenly(np.flatnonzero(apart), count), apart.shape))
-
-
 def distances_to(planes: NDArray[Any], points: NDArray[Any]) -> NDArray[np.float32]:
     """Give the ``(m, ...)`` distances from ``(3, ...)`` points to each of ``(m, 3)`` others."""
     out = np.empty((len(points), planes[0].size), np.float32)
-    ours, theirs = (np.array(p, np.float32, order="C").reshape(3, -1) for p in (planes, points.T))
-    fill_distances(ours, theirs, out)
+    ours = np.require(planes, np.float32, ["C", "W"]).reshape(3, -1)
+    fill_distances(ours, np.array(points.T, np.float32, order="C"), out)
     return out.reshape(len(points), *planes.shape[1:])
 
 
@@ -110,9 +107,84 @@ def fill_distances(planes: Any, points: Any, out: Any) -> None:
             out[m, n] = math.sqrt(dx * dx + dy * dy + dz * dz)
 
 
-def _nearest_cells(distances: NDArray[Any]) -> NDArray[np.intp]:
-    """Give the cells of the lattice within NEAR of a mark, or else the nearest one."""
-    return np.flatnonzero(distances <= np.maximum(np.fmin.reduce(distances), NEAR))
+def draw_points(
+    scan: RangeScan, lattice: NDArray[np.float32], marks: NDArray[np.float64]
+) -> tuple[list[NDArray[np.intp]], list[NDArray[np.float32]]]:
+    """Give the ``(2, n)`` rows and columns in each list, for a scan at 1 mm and its three marks.
+
+    Beside each are ``(n, 5)`` values: R, G, B, and the distances to the two eye corners.
+    """
+    marks = marks - (*scan.origin, 0)
+    apart = distances_to(lattice.reshape(3, -1), marks)
+    counts, pixels = np.empty(_LISTS, np.intp), np.empty((_LISTS, 2, _LONGEST), np.intp)
+    values, cells = np.empty((_LISTS, _LONGEST, 5), np.float32), np.empty(apart.shape[1], np.intp)
+    color = kernel_input(_NO_COLOR if scan.color is None else scan.color, np.uint8)
+    _draw(kernel_input(scan.height), color, marks.ravel(), apart, cells, counts, pixels, values)
+    sizes = list(enumerate(counts.tolist()))
+    return [pixels[k, :, :n] for k, n in sizes], [values[k, :n] for k, n in sizes]
+
+
+@brief_kernel
+def _draw(
+    height: Any,
+    color: Any,
+    marks: Any,
+    apart: Any,
+    cells: Any,
+    counts: Any,
+    pixels: Any,
+    values: Any,
+) -> None:
+    """NumPy would hand over the GIL a hundred times to pick these few points."""
+    compact()
+    n_rows, n_columns = height.shape
+    for k in range(_NEAREST):
+        x, y, n = marks[3 * k], -marks[3 * k + 1], 0
+        for cell in range(_SIDE**2 if x == x else 0):
+            row = int(np.rint(y)) + cell // _SIDE - _SIDE // 2
+            column = int(np.rint(x)) + cell % _SIDE - _SIDE // 2
+            if (0 <= row < n_rows) & (0 <= column < n_columns):
+                # Across the view, since the mark may lie a little above or below the surface.
+                near = (row - y) * (row - y) + (column - x) * (column - x) <= NEAR * NEAR
+                pixels[k, 0, n], pixels[k, 1, n] = row, column
+                n += near & (abs(height[row, column] - marks[3 * k + 2]) <= APART)
+        counts[k] = n
+    across = (n_columns - 1) // STRIDE + 1
+    for k in range(_NEAREST, _LISTS):
+        band = k - _NEAREST
+        mark, low, high, n = int(_BANDS[band, 0]), _BANDS[band, 1], _BANDS[band, 2], 0
+        least = np.float32(np.inf)
+        for cell in range(len(cells) if k < _OTHERS else 0):
+            least = apart[mark, cell] if apart[mark, cell] < least else least
+        high = least if high < least < np.inf else high
+        for cell in range(len(cells)):
+            cells[np.uintp(n)] = cell
+            n += (low < apart[mark, cell]) & (apart[mark, cell] <= high)
+        counts[k] = n if n < _BANDS[band, 3] else int(_BANDS[band, 3])
+        for j in range(counts[k]):
+            cell = cells[(2 * j + 1) * n // (2 * counts[k])]
+            pixels[k, 0, j], pixels[k, 1, j] = cell // across * STRIDE, cell % across * STRIDE
+    for k in range(_LISTS):
+        for j in range(counts[k]):
+            row, column = pixels[k, 0, j], pixels[k, 1, j]
+            for channel in range(3 if len(color) else 0):
+                values[k, j, channel] = color[row, column, channel]
+            for eye in range(_RIGHT, _LEFT + 1 if counts[_RIGHT] * counts[_LEFT] else _RIGHT):
+                # Points about each corner stand in for the error with which it will be found.
+                # Training takes every other point of the nose.
+                at = (11 if eye == _RIGHT else 17) * (j // 2 if k == NOSE else j) % counts[eye]
+                dy, dx = pixels[eye, 0, at] - row, pixels[eye, 1, at] - column
+                dz = height[row + dy, column + dx] - np.float64(height[row, column])
+                values[k, j, 2 + eye] = math.sqrt(dx * dx + dy * dy + dz * dz)
+
+
+def _by_class(
+    volumes: BallVolumes, pixels: Sequence[Any], stride: int
+) -> dict[str, NDArray[np.float32]]:
+    """Give the rows at four lists of pixels: the nose, the two eye corners, and others."""
+    rows = volumes._at(np.concatenate(pixels, axis=1) // stride)
+    first, last = pixels[0].shape[1], len(rows) - pixels[-1].shape[1]
+    return {"nose": rows[:first], "canthus": rows[first:last], "other": rows[last:]}
 
 
 def summarize_scan(
@@ -120,44 +192,19 @@ def summarize_scan(
 ) -> Summary | bool:
     """Draw the training rows of one scan, or give False if its nose tip does not show."""
     scan, marks = marked_scan(surface, marks)
-    nose, right, left = (pixels_near(scan, mark) for mark in marks)
+    lattice = lattice_points(scan, STRIDE)
+    pixels, values = draw_points(scan, lattice, marks)
+    nose, right, left = pixels[:_NEAREST]
     if not nose.size:
         return False
-    pixels = {
-        "nose": nose[:, ::2],
-        "canthus": np.hstack([right[:, ::4], left[:, 2::4]]),
-        "other": pixels_apart(scan, marks[0], N_OTHERS),
-    }
-    volumes = BallVolumes(scan.height, radii)
-    exact = {name: volumes.at(*where) for name, where in pixels.items()}
-
-    lattice = lattice_points(scan, STRIDE)
-    apart = distances_to(lattice.reshape(3, -1), marks - (*scan.origin, 0))
-    to_nose, (near_nose, *near_corners) = apart[0], map(_nearest_cells, apart)
-    cells = coarse_volumes(lattice, radii).dense()
-    cells = cells.reshape(len(cells), -1).T
-    others = evenly(np.flatnonzero(to_nose > APART), 2 * N_OTHERS)
-    coarse = {
-        "nose": cells[near_nose],
-        "canthus": cells[np.concatenate(near_corners)],
-        "other": cells[others],
-    }
-
+    some = nose[:, ::2], right[:, ::4], left[:, 2::4], pixels[_OTHERS]
+    exact = _by_class(BallVolumes(scan.height, radii), some, 1)
+    cells = *pixels[_NEAREST:_OTHERS], pixels[MANY_OTHERS]
+    coarse = _by_class(BallVolumes(lattice[2], coarse_radii(radii), STRIDE), cells, STRIDE)
     distances, colors = {}, {}
     if right.size and left.size:
-        for name in ("nose", "other"):
-            points = scan.to_points(*pixels[name])
-            # Points about each corner stand in for the error with which it will be found.
-            turn = np.arange(len(points))
-            corners = [
-                scan.to_points(*p[:, n * turn % p.shape[1]]) for p, n in ((right, 11), (left, 17))
-            ]
-            distances[name] = np.linalg.norm(points - corners, axis=-1).T.astype(np.float32)
+        distances = {"nose": values[NOSE][::2, 3:].copy(), "other": values[_OTHERS][:, 3:].copy()}
     if scan.color is not None:
-        rgb = scan.color[::STRIDE, ::STRIDE]
-        for name, chosen in (
-            ("skin", to_nose < _SKIN_WITHIN),
-            ("other", to_nose > _NO_SKIN_BEYOND),
-        ):
-            colors[name] = rgb[np.divmod(evenly(np.flatnonzero(chosen), N_OTHERS), rgb.shape[1])]
-    return Summary(exact, coarse, distances, colors, float(np.linalg.norm(marks[1] - marks[2])))
+        for name, k in (("skin", _SKIN), ("other", _NO_SKIN)):
+            colors[name] = values[k][:, :3].astype(np.uint8)
+    return Summary(exact, coarse, distances, colors, math.dist(marks[1], marks[2]))

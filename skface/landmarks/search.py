@@ -11,10 +11,10 @@ from .._jit import kernel_input
 from ..geometry import RangeScan
 from .choice import ROUGH, choose, least_fit
 from .discriminant import log_odds
-from .invariants import BallVolumes
+from .invariants import BallVolumes, orbits, runs
 from .peaks import SOFTNESS
-from .sampling import STRIDE, coarse_volumes, distances_to, lattice_points
-from .skin import SkinColorClassifier, chroma_cells
+from .sampling import STRIDE, coarse_radii, distances_to, lattice_points
+from .skin import SkinColorClassifier, log_shares
 
 # No cue may veto a point outright, and a colour can be new: the least probability of skin.
 _LEAST_SKIN = 0.02
@@ -84,10 +84,10 @@ class Search:
         arguments = *grid, *maps, _form(fitted.get("canthi")), pairing
         if self.cascade and "form" in fitted["shape"]:
             screens = self.model.screens_
-            tiles, planes = coarse_volumes(self.points, self.radii).dense_arguments()
-            first = tiles, planes, _form(screens["shape"]), _form(screens.get("canthus"))
+            lattice = kernel_input(self.points[2]), orbits(coarse_radii(self.radii), float(STRIDE))
+            first = *lattice, _form(screens["shape"]), _form(screens.get("canthus"))
             forms = _form(fitted["shape"]), _form(fitted.get("canthus"))
-            found = choose((first, (height, self._volumes.unframed(), forms)), *arguments)
+            found = choose((first, (runs(self.radii, 1.0), forms)), *arguments)
         else:
             found = choose.py_func(self, *arguments)  # type: ignore[attr-defined]
         tip, corners, odds, pair = found
@@ -112,18 +112,17 @@ class Search:
     def _lattice_volumes(self) -> NDArray[np.float32]:
         # Not a cached_property: before Python 3.12, that makes all threads wait on one lock.
         if self._dense is None:
-            volumes = coarse_volumes(self.points, self.radii) if self.cascade else self._volumes
-            self._dense = volumes.dense()
+            radii = coarse_radii(self.radii) if self.cascade else self.radii
+            self._dense = BallVolumes(self.points[2], radii, self.stride).dense()
         return self._dense
 
     def _skin_map(self) -> NDArray[np.float32]:
         assert self.scan.color is not None
         color, classifier = self.scan.color, self.model.skin_classifier_
         if type(classifier) is SkinColorClassifier:
-            skin = classifier.table_.reshape(256**2, -1)[:, 1][chroma_cells(color, self.stride)]
-        else:
-            rgb = color[:: self.stride, :: self.stride]
-            skin = classifier.predict_proba(rgb.reshape(-1, 3))[:, 1].reshape(rgb.shape[:-1])
+            return log_shares(color, self.stride, classifier.table_, _LEAST_SKIN)
+        rgb = color[:: self.stride, :: self.stride]
+        skin = classifier.predict_proba(rgb.reshape(-1, 3))[:, 1].reshape(rgb.shape[:-1])
         return np.log(np.maximum(skin, _LEAST_SKIN), dtype=np.float32)
 
 

@@ -18,7 +18,7 @@ from .detector import check_most_show
 from .features import ScanInvariants, summarized, with_radii
 from .inputs import as_samples, check_landmarks, load_surface
 from .invariants import BallVolumes, check_radii
-from .sampling import evenly, marked_scan, pixels_apart, pixels_near
+from .sampling import MANY_OTHERS, NOSE, STRIDE, draw_points, evenly, lattice_points, marked_scan
 from .views import front_view
 
 SURVEY_RADII = tuple(float(radius) for radius in range(4, 101, 2))
@@ -195,12 +195,12 @@ class RadiusSelector(SampleTransformer):
 
 def _survey(surface: RangeScan | Mesh, marks: NDArray[np.float64], radii: tuple[float, ...]) -> Any:
     scan, marks = marked_scan(surface, marks)
-    tip = pixels_near(scan, marks[0])
-    if not tip.size:
+    pixels, _ = draw_points(scan, lattice_points(scan, STRIDE), marks)
+    if not (tip := pixels[NOSE]).size:
         return False
     volumes = BallVolumes(scan.height, radii)
-    chosen = tip[:, evenly(np.arange(tip.shape[1]), 7)], pixels_apart(scan, marks[0], 128)
-    return tuple(volumes.at(*pixels) / volumes.capacity for pixels in chosen)
+    chosen = tip[:, evenly(np.arange(tip.shape[1]), 7)], pixels[MANY_OTHERS]
+    return tuple(volumes.at(*some) / volumes.capacity for some in chosen)
 
 
 def _whitened(rows: NDArray[Any], population: NDArray[Any]) -> NDArray[np.float64]:

@@ -1,5 +1,6 @@
 """Skin colour by a Bayesian look-up table over chrominance."""
 
+import math
 from numbers import Real
 from typing import Any, Self
 
@@ -11,21 +12,35 @@ from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._jit import brief_kernel, kernel_input
+from .._jit import exact_kernel, kernel_input
+from .lanes import compact
 
 # A colour that no class has shown goes to the class with colours nearest it: a faint, wide halo.
 _HALO_WIDTH, _HALO_WEIGHT, _FLOOR = 10.0, 1e-3, 1e-12
 
 
-def chroma_cells(image: NDArray[np.uint8], stride: int = 1) -> NDArray[np.intp]:
-    """Give ``256 * Cb + Cr`` for every ``stride``-th pixel of an ``(H, W, 3)`` image."""
-    cells = np.empty(image[::stride, ::stride].shape[:2], np.intp)
-    _chroma(kernel_input(image, np.uint8), stride, cells)
-    return cells
+def chroma_cells(image: NDArray[np.uint8]) -> NDArray[np.intp]:
+    """Give ``256 * Cb + Cr`` for each pixel of an ``(H, W, 3)`` image."""
+    return _looked_up(image, 1, np.empty((0, 2)), 0.0)[0]
 
 
-@brief_kernel
-def _chroma(image: Any, stride: int, cells: Any) -> None:
+def log_shares(
+    image: NDArray[np.uint8], stride: int, table: NDArray[Any], least: float
+) -> NDArray[np.float32]:
+    """Give the log of class 1's share, from ``least`` up, for every ``stride``-th pixel."""
+    return _looked_up(image, stride, table.reshape(256**2, -1), least)[1]
+
+
+def _looked_up(image: Any, stride: int, table: Any, least: float) -> tuple[NDArray[Any], ...]:
+    shape = image[::stride, ::stride].shape[:2]
+    out = np.empty(shape, np.intp), np.empty(shape, np.float32)
+    _chroma(kernel_input(image, np.uint8), stride, kernel_input(table, float), least, *out)
+    return out
+
+
+@exact_kernel
+def _chroma(image: Any, stride: int, table: Any, least: float, cells: Any, logs: Any) -> None:
+    compact()
     for row in range(cells.shape[0]):
         for column in range(cells.shape[1]):
             y, x = row * stride, column * stride
@@ -34,6 +49,9 @@ def _chroma(image: Any, stride: int, cells: Any) -> None:
             cb = int(128.499 - 0.168736 * r - 0.331264 * g + 0.5 * b)
             cr = int(128.499 + 0.5 * r - 0.418688 * g - 0.081312 * b)
             cells[row, column] = 256 * cb + cr
+            if len(table):
+                share = table[256 * cb + cr, 1]
+                logs[row, column] = math.log(np.float32(share if share > least else least))
 
 
 class SkinColorClassifier(ClassifierMixin, BaseEstimator):

@@ -1,5 +1,6 @@
 """Any sample as a clean range scan, with the way back to its own frame."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
@@ -73,7 +74,8 @@ def _too_little(size: str) -> ValueError:
 def without_filler(scan: RangeScan) -> RangeScan:
     """Blank a value such as 0 or -999999 that a scan without NaN has in place of it."""
     some = scan.height[::16, ::16]
-    if np.isnan(some).any():
+    # The corner tells for most scans, and sooner.
+    if math.isnan(some[0, 0]) or np.isnan(some).any():
         return scan
     for value in (some.min(), some.max()):
         filler = scan.height == value

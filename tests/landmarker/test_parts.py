@@ -9,12 +9,12 @@ from scipy.spatial.transform import Rotation
 
 from skface import FaceLandmarker, RangeScan
 from skface.datasets import make_face_scans
-from skface.landmarker import cascade, load_network, save_network, train_network, training
-from skface.landmarker.frames import centred, fit_frames
-from skface.landmarker.grids import _resampled, coarse_grid, convex_points
+from skface.landmarker import load_network, save_network, searching, train_network, training
+from skface.landmarker.frames import Frames, centred, fit_frames
+from skface.landmarker.grids import _resampled, coarse_grid
 from skface.landmarker.network import activations
 from skface.landmarker.optimizer import Optimizer, initial_layers
-from skface.landmarker.perceptron import answer, perceptron, scratch
+from skface.landmarker.perceptron import ROOMS, WIDEST, answer, perceptrons
 from skface.landmarker.refining import STEPS
 from skface.landmarker.sampling import CELLS, SIDE, probe, splat
 
@@ -30,7 +30,7 @@ def rough_scan(rng, spacing):
 @given(seeds)
 def test_probe_is_bilinear_lookup(seed):
     rng = np.random.default_rng(seed)
-    scan, pattern = rough_scan(rng, 4), cascade.PROPOSE_PATTERN
+    scan, pattern = rough_scan(rng, 4), searching.PROPOSE_PATTERN
     point, axes = rng.uniform((-60, -240, -9), (270, 50, 9), (1, 3)), rng.normal(size=(1, 2, 2))
     pixels = scan.to_pixels(point[:, :2] + pattern[:2].T @ axes[0].T)
     rise = map_coordinates(scan.height, pixels.T, order=1, cval=np.nan) - point[0, 2]
@@ -45,15 +45,8 @@ def test_splat_is_a_tent_weighted_mean_of_every_point(seed):
     centre = rng.uniform((-50, -60, -5), (60, 40, 5))
     axes = Rotation.random(random_state=rng).as_matrix() * rng.uniform(0.7, 1.2)
     template, out = rng.normal(size=(1, CELLS)), np.empty((1, 1, 2 * CELLS), np.float32)
-    splat(
-        scan,
-        centre[None, None],
-        axes[None],
-        np.linalg.inv(axes)[None],
-        [[cell, reach, 1]],
-        template,
-        out,
-    )
+    frames = Frames(centre[None, None], axes[None], np.linalg.inv(axes)[None])
+    splat(scan, centre[None, None], frames, [[cell, reach, 1, *template[0]]], out)
 
     points = scan.to_points(*np.nonzero(np.isfinite(scan.height)))
     u, v, w = np.linalg.solve(axes, (points - centre).T)
@@ -84,7 +77,7 @@ def test_a_bump_is_proposed_and_a_pit_is_not():
         np.exp(-((x - 60) ** 2 + (y - 80) ** 2) / 200)
         - np.exp(-((x - 180) ** 2 + (y - 80) ** 2) / 200)
     )
-    points = convex_points(RangeScan(height, spacing=4))
+    points = searching.convex_points(RangeScan(height, spacing=4))
     assert np.linalg.norm(points - (60, -80, 20), axis=1).min() < 1e-3
     assert np.linalg.norm(points[:, :2] - (180, -80), axis=1).min() > 12
 
@@ -120,8 +113,10 @@ def test_the_compiled_perceptron_matches_the_one_that_trains(seed):
     layers = initial_layers(patches, d, widths, rng)
     layers = {name: rng.normal(0, 0.3, array.shape).astype("f") for name, array in layers.items()}
     features = (rng.normal(size=(n, patches, d)) * (rng.random(d) < 0.6)).astype("f")
-    net, out = perceptron(layers, patches, d, widths[-1]), np.empty((n, widths[-1]), "f")
-    answer(net, features.ravel(), patches * d, *scratch(net[-1]), out)
+    nets, out = perceptrons([(layers, patches, d, widths[-1])]), np.empty((n, widths[-1]), "f")
+    net, spare = nets.table[0], np.full((16, d), np.nan, "f")
+    room = np.full(ROOMS * net[WIDEST], np.nan, "f"), np.empty(net[WIDEST], np.intp)
+    answer(net, np.vstack([features.reshape(-1, d), spare]), *room, out)
     np.testing.assert_allclose(out, activations(layers, features)[-1], atol=1e-4)
 
 
