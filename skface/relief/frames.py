@@ -35,7 +35,7 @@ def _turn(
     (count, rows, columns, _), (_, down, across, _) = normals.shape, rotations.shape
     for line in range(count * rows):
         image, place = line // rows, (line % rows + top + 0.5) / cell - 0.5
-        above = clamp(int(place), down)
+        above = clamp((2 * (line % rows + top) + 1 - cell) // (2 * cell), down)
         below, lower = clamp(above + 1, down), place - above if place > 0 else 0.0
         first = 0
         while first < columns:
@@ -224,7 +224,8 @@ def level_stack(stack: NDArray[np.float32], sigma: float) -> NDArray[np.float32]
     if level.all():
         return stack
     out = frames.apply(stack)
-    out[level] = stack[level]
+    if level.any():
+        out[level] = stack[level]
     return out
 
 

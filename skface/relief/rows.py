@@ -247,7 +247,7 @@ def aligned(*shape: int) -> NDArray[np.float32]:
     """Allocate floats that start on a cache line, where a vector costs one access and not two."""
     size = math.prod(shape)
     data = np.empty(size + LANES, np.float32)
-    start = -data.ctypes.data // 4 % LANES
+    start = -data.__array_interface__["data"][0] // 4 % LANES
     return data[start : start + size].reshape(shape)
 
 

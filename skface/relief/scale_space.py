@@ -1,11 +1,12 @@
 """Slope, and curvature over a ladder of scales, in stacks of images."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._jit import inline, kernel
+from .._jit import inline, kernel, kernel_input
 from .blurring import gaussian
 from .lanes import LANES, greater, lane_bits, lane_numbers, magnitude, root, singles, where
 from .rows import load_row, padded, prefetch, store, store_row
@@ -36,11 +37,12 @@ def gradient(
     return (right - left) * share, (below - above) * (0.5 if up & down else 1.0)
 
 
+@lru_cache(maxsize=16)
 def ladder(low: float, high: float, pixel_size: float) -> NDArray[np.float64]:
     """Give scales in pixels, half an octave apart, that span lengths in mm as pixels allow."""
     first = max(low / pixel_size, 0.7)
     count = max(3, int(np.ceil(2 * np.log2(high / pixel_size / first))) + 1)
-    return first * np.sqrt(2) ** np.arange(count)
+    return kernel_input(first * np.sqrt(2) ** np.arange(count), np.float64)
 
 
 @kernel
@@ -131,4 +133,4 @@ def climb(
 def peak_offset(before: NDArray, at: NDArray, after: NDArray) -> NDArray:
     """Give where the parabola through three samples peaks, within half a step of the middle."""
     bend = np.maximum(2 * at - before - after, 1e-20)
-    return np.clip((after - before) / (2 * bend), -0.5, 0.5)
+    return np.minimum(np.maximum((after - before) / (2 * bend), -0.5), 0.5)

@@ -1,6 +1,6 @@
 """Maps of one shape are worked on together, so that threads seldom wait for the GIL."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._parallel import map_chunks, plan_workers
-from .._samples import naming_sample
-from ..texture.inputs import as_image
+from .._samples import naming_sample, sample_name
+from ..texture.inputs import as_batch, as_image
 from ..texture.packs import ImageError, Pack
 from .frames import sum_normals
 from .holes import Holes
-from .inputs import bounding_box, one_column
+from .inputs import one_column
 
 # Enough that Python's share of slow work is small, and few enough to stay in the last cache.
 _PIXELS = 2**18
@@ -22,23 +22,34 @@ _PIXELS = 2**18
 _FILE_PIXELS = 2**14
 
 
+def _images(start: int, samples: NDArray) -> Iterator[Any]:
+    """Give the samples as stacks or lists of images, reading no more files than fill one."""
+    if samples.dtype != object:
+        yield samples
+        return
+    images, pixels = [], 0
+    for index, sample in enumerate(samples, start):
+        with naming_sample(index, sample):
+            images.append(as_image(sample))
+        pixels += images[-1].size // 3
+        if pixels >= _PIXELS or index == start + len(samples) - 1:
+            yield images
+            images, pixels = [], 0
+
+
 def _run(
     function: Callable[[Pack], NDArray], jobs: list[tuple[int, NDArray]], _: int
 ) -> list[NDArray]:
-    results, images, pixels = [], [], 0
+    results = []
     for start, samples in jobs:
-        for place, sample in enumerate(samples):
-            with naming_sample(start + place, sample):
-                images.append(as_image(sample))
-            pixels += images[-1].size // 3
-            if pixels >= _PIXELS or place == len(samples) - 1:
-                try:
-                    results.append(function(Pack.of(images)))
-                except ImageError as error:
-                    index = place + 1 - len(images) + error.index
-                    with naming_sample(start + index, samples[index]):
-                        raise
-                images, pixels = [], 0
+        done = 0
+        for images in _images(start, samples):
+            try:
+                results.append(function(Pack.of(images)))
+            except ImageError as error:
+                name = sample_name(start + done + error.index, samples[done + error.index])
+                raise ValueError(f"{name}: {error}") from error
+            done += len(images)
     return results
 
 
@@ -47,14 +58,39 @@ def map_packs(function: Callable[[Pack], NDArray], X: Any, n_jobs: int | None) -
 
     This is for work so slow that two small maps are worth two threads, and files worth packing.
     """
-    samples, workers = one_column(X), plan_workers(n_jobs)[0]
+    samples, workers = as_batch(X), plan_workers(n_jobs)[0]
+    samples = one_column(samples) if samples.dtype == object else samples
     sizes = np.array([x.size / 3 if isinstance(x, np.ndarray) else _FILE_PIXELS for x in samples])
-    count = workers * int(sizes.sum() // (workers * _PIXELS) + 1)
-    shares = np.arange(1, count) * sizes.sum() / count
-    edges = sorted({0, *np.searchsorted(sizes.cumsum() - sizes / 2, shares).tolist(), len(sizes)})
-    jobs = [(start, samples[start:stop]) for start, stop in pairwise(edges)]
+    ends = sizes.cumsum()
+    count = workers * int(ends[-1] // (workers * _PIXELS) + 1)
+    cuts = (ends - sizes / 2).searchsorted(np.arange(1, count) * (ends[-1] / count))
+    jobs = [(a, samples[a:b]) for a, b in pairwise(sorted({0, *cuts.tolist(), len(sizes)}))]
     chunks = map_chunks(partial(_run, function), jobs, n_jobs)
     return np.concatenate([rows for chunk in chunks for rows in chunk])
+
+
+def _stacked(images: list[NDArray]) -> NDArray[np.float32]:
+    return np.stack(images) if len(images) > 1 else np.ascontiguousarray(images[0])[None]
+
+
+def _by_key(keys: list[Any]) -> Iterable[list[int]]:
+    groups: dict[Any, list[int]] = {}
+    for index, key in enumerate(keys):
+        groups.setdefault(key, []).append(index)
+    return groups.values()
+
+
+def _cropped(stack: NDArray, counts: NDArray) -> Iterator[tuple[list[int], NDArray]]:
+    """Cut the padding off maps with ``counts`` known pixels, and part those that have holes."""
+    known, spans = stack[..., 0] == stack[..., 0], []
+    for lines in (known.any(axis=2), known.any(axis=1)):
+        spans += [lines.argmax(axis=1), lines.shape[1] - lines[:, ::-1].argmax(axis=1)]
+    top, bottom, left, right = spans
+    keys = np.column_stack([bottom - top, right - left, (bottom - top) * (right - left) > counts])
+    for members in _by_key(list(map(tuple, keys.tolist()))):
+        parts = [stack[k, top[k] : bottom[k], left[k] : right[k]] for k in members]
+        unchanged = len(parts) * parts[0].size == stack.size
+        yield members, stack if unchanged else _stacked(parts)
 
 
 def solid_stacks(pack: Pack) -> Iterator[tuple[NDArray[np.intp], NDArray[np.float32], NDArray]]:
@@ -62,25 +98,19 @@ def solid_stacks(pack: Pack) -> Iterator[tuple[NDArray[np.intp], NDArray[np.floa
 
     Gives the places of each stack's maps in the pack, the stack, and its `sum_normals`.
     """
-    count, (rows, columns) = len(pack.shapes), pack.shapes[0].tolist()
     if (pack.shapes == pack.shapes[0]).all():
-        stack = pack.data.reshape(count, rows, columns, 3)
+        alike = [(np.arange(len(pack.shapes)), pack.data.reshape(-1, *pack.shapes[0], 3))]
+    else:
+        images = pack.images()
+        groups = _by_key([image.shape for image in images])
+        alike = [(np.array(group), _stacked([images[k] for k in group])) for group in groups]
+    for places, stack in alike:
         sums = sum_normals(stack)
-        if sums[:, 3].min() == rows * columns:
-            yield np.arange(count), stack, sums
-            return
-    images, groups = pack.images(), dict[tuple[int, ...], list[int]]()
-    for index, image in enumerate(images):
-        holes = False
-        if np.isnan(image.min()):
-            known = ~np.isnan(image[..., 0])
-            span = bounding_box(known)
-            images[index], holes = image[span], not known[span].all()
-        groups.setdefault((*images[index].shape, holes), []).append(index)
-    for members in groups.values():
-        chosen = [images[index] for index in members]
-        stack = np.stack(chosen) if len(chosen) > 1 else np.ascontiguousarray(chosen[0])[None]
-        yield np.array(members), stack, sum_normals(stack)
+        if sums[:, 3].min() == stack.shape[1] * stack.shape[2]:
+            yield places, stack, sums
+            continue
+        for members, part in _cropped(stack, sums[:, 3]):
+            yield places[members], part, sums[members]
 
 
 def single_stack(height: NDArray[np.float64]) -> tuple[NDArray[np.float32], Holes]:
