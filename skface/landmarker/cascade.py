@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._jit import kernel_input
 from ..geometry import RangeScan
 from .frames import turned
 from .grids import NO_HALVING
@@ -32,10 +33,15 @@ class Cascade:
     """A network, with the views of it that the kernels read made once for all scans."""
 
     def __init__(self, network: Network) -> None:
-        self.network, self.shape = network, network["face"]["shape"]
+        self.network, self.shape = network, kernel_input(network["face"]["shape"], float)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Cascade, (self.network,)
+
+    @cached_property
+    def confidence(self) -> list[float]:
+        """The weights of each step's log-odds and of the log rank, and an intercept."""
+        return self.network["face"]["confidence"].tolist()
 
     @cached_property
     def searchers(self) -> Perceptrons:
@@ -75,10 +81,14 @@ def search(
 
 def settle(
     cascade: Cascade, scan: RangeScan, guess: Guesses, box: tuple[slice, slice] | None = None
-) -> tuple[Guesses, NDArray[np.float64]] | None:
-    """Refine one guess, and give the head's rotation too; None if it is clearly no face."""
+) -> tuple[NDArray[np.float64], list[float], NDArray[np.float64]] | None:
+    """Refine one guess to landmarks, each step's log-odds and the head's rotation; None if no face.
+
+    ``scan`` and ``box`` are as in :func:`refine`.
+    """
     landmarks, axes, answers = refine(cascade.steps, cascade.shape, scan, guess.landmarks, box)
-    if not answers[-1, 0, -1] > HOPELESS:
+    odds = [guess.odds.item(), *answers[:, 0, -1].tolist()]
+    if not odds[-1] > HOPELESS:
         return None
-    odds = np.concatenate([guess.odds, answers[..., -1].T], axis=1)
-    return Guesses(landmarks, odds), turned(axes[0], TURN_UNIT * answers[-1, 0, TURN])
+    turn = [TURN_UNIT * value for value in answers[-1, 0, TURN].tolist()]
+    return landmarks[0], odds, turned(axes[0].tolist(), turn)

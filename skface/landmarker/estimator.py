@@ -78,7 +78,8 @@ def _detect(
         local = adaptation.places(model, shape, frame.to_face(landmarks)[0])
         fine = _grid_for(face, frame.to_scan(local)[0])
         landmarks = adaptation.corrected(model, fine, frame, local)
-    return face.to_input(landmarks), face.confidence, face.turn.T @ face.rotation, unit
+    rotation = face.turn.T @ face.rotation if isinstance(surface, Mesh) else face.rotation
+    return face.to_input(landmarks), face.confidence, rotation, unit
 
 
 class FaceLandmarker(SampleEstimator):

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
+from operator import mul
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -100,14 +101,14 @@ def _guesses(
 ) -> Iterator[tuple[NDArray[Any], Guesses, float]]:
     """Give each guess with its view and prior log-odds: promising ones at once, the rest last."""
     later, views = [], _views() if _any_side(surface) else [_UPRIGHT]
-    per_rank, intercept = cascade.network["face"]["confidence"][-2:].tolist()
+    per_rank, intercept = cascade.confidence[-2:]
     for turn in views:
         coarse = coarse_to_be(overview(surface, turn) if isinstance(surface, Mesh) else surface)
         for rank, (guess, area) in enumerate(search(cascade, *coarse)):
             # The more surface is searched, the likelier that some looks like a face by chance.
             scope = math.log(len(views) * max(area / _SCAN_AREA, 1))
             entry = turn, guess, intercept + per_rank * math.log1p(rank) - scope
-            if guess.odds[0, 0] > 1:
+            if guess.odds.item() > 1:
                 yield entry
             else:
                 later.append(entry)
@@ -120,8 +121,8 @@ def _settled(
     scan, box = _about(surface, turn, guess.landmarks[0], MARGIN)
     if (settled := settle(cascade, scan, guess, box)) is None:
         return None
-    ((landmarks,), (odds,)), rotation = settled
-    confidence = float(expit(odds @ cascade.network["face"]["confidence"][:-2] + prior))
+    landmarks, odds, rotation = settled
+    confidence = float(expit(sum(map(mul, odds, cascade.confidence), prior)))
     return Face(confidence, landmarks, rotation, surface, turn)
 
 

@@ -102,9 +102,9 @@ def fit_frames(shape: NDArray[Any], landmarks: NDArray[Any]) -> Frames:
     return Frames(frames[:, :AXES], frames[:, AXES:INVERSE], frames[:, INVERSE:])
 
 
-def turned(axes: NDArray[Any], vector: NDArray[Any]) -> NDArray[np.float64]:
+def turned(axes: list[list[float]], vector: list[float]) -> NDArray[np.float64]:
     """Give the rotation of a frame's ``(3, 3)`` axes, turned further by a small rotation vector."""
-    x, y, z = (vector / 2).tolist()
+    x, y, z = vector[0] / 2, vector[1] / 2, vector[2] / 2
     # Cayley's formula, which is a rotation whatever the vector.
     squares = x * x + y * y + z * z
     c = (1 - squares) / 2
@@ -113,4 +113,6 @@ def turned(axes: NDArray[Any], vector: NDArray[Any]) -> NDArray[np.float64]:
         [x * y + z, c + y * y, y * z - x],
         [x * z - y, y * z + x, c + z * z],
     ]
-    return axes @ turn * (2 / (1 + squares) / math.hypot(*axes[0].tolist()))
+    scale = 2 / (1 + squares) / math.hypot(*axes[0])
+    columns = list(zip(*turn, strict=True))
+    return np.array([[scale * (a * u + b * v + d * w) for u, v, w in columns] for a, b, d in axes])

@@ -11,7 +11,7 @@ from ..geometry import RangeScan
 from ..landmarks.cleaning import RING, despike
 from ..landmarks.lanes import compact, frame
 from .frames import AXES, FRAME, INVERSE, Frames, fill_frames
-from .grids import FINE, SPIKE, crop, fine_grid
+from .grids import FINE, SPIKE, fine_grid
 from .network import Layers
 from .perceptron import PATCHES, ROOMS, WIDEST, Perceptrons, answer, perceptrons
 from .sampling import CELLS, fill_patches
@@ -29,7 +29,7 @@ Array = NDArray[Any]
 # After a patch's sizes and template come the landmark that it follows, and its offset from that.
 _COLUMNS = ("sizes", "template", "anchors", "offsets")
 _ANCHOR, _OFFSET = 3 + CELLS, 4 + CELLS
-_NAN, _KEEP = np.float32(np.nan), np.float32(-1)
+_NAN = np.float32(np.nan)
 
 
 class Steps(NamedTuple):
@@ -101,7 +101,13 @@ def _refine(
     (band, left, threshold, pixels), (nets, patches, units) = raw, steps
     (n_rows, n_columns), first = z.shape, 0
     if threshold >= 0:
-        despike(frame(band, left, n_columns, RING, _NAN), threshold, n_rows, n_columns, pixels)
+        despike(
+            frame(band, left, n_columns, RING, _NAN),
+            np.float32(threshold),
+            n_rows,
+            n_columns,
+            pixels,
+        )
     for step in range(len(nets)):
         count, widest, answers = nets[step, PATCHES], nets[step, WIDEST], out[step]
         own, first = patches[first : first + count], first + count
@@ -137,18 +143,22 @@ def refine(
     ``scan`` is from :func:`fine_grid` or, with a ``box``, any scan of which that part is to be.
     Once every guess is hopeless, the answers of the remaining steps are NaN.
     """
-    part = scan if box is None else crop(scan, box)
     if box is not None and scan.spacing == FINE:
         # Only the spikes stand between this and a fine grid, and the kernel removes them.
-        z = np.empty(part.height.shape, np.float32)
-        raw = kernel_input(scan.height[box[0]]), box[1].start, np.float32(SPIKE), z.ravel()
+        (rows, columns), (x, y) = box, scan.origin
+        z, origin = (
+            np.empty(scan.height[box].shape, np.float32),
+            (x + columns.start, y - rows.start),
+        )
+        raw = kernel_input(scan.height[rows]), columns.start, SPIKE, z.ravel()
+        z.flags.writeable = False
     else:
-        part = part if box is None else fine_grid(scan, box)
-        z = kernel_input(part.height)
-        raw = z, 0, _KEEP, np.empty(0, np.float32)
+        fine = scan if box is None else fine_grid(scan, box)
+        z, origin = kernel_input(fine.height), fine.origin
+        raw = z, 0, -1.0, np.empty(0, np.float32)
     n, landmarks = len(landmarks), np.array(landmarks, float, order="C")
     frames, out = np.empty((n, *FRAME)), np.empty((len(steps.units), n, N_ANSWERS), np.float32)
     out.fill(np.nan)
-    tables = (steps.nets.table, steps.patches, steps.units), kernel_input(shape, float)
-    _refine(raw, kernel_input(z), part.origin, *tables, landmarks, frames, out)
+    tables = steps.nets.table, steps.patches, steps.units
+    _refine(raw, z, origin, tables, shape, landmarks, frames, out)
     return landmarks, frames[:, AXES:INVERSE], out

@@ -35,6 +35,7 @@ _COS, _SIN = np.cos(_ANGLES), np.sin(_ANGLES)
 _BATCH = 16
 # Most scans need only this many proposals.
 _N_FIRST = 4
+_UNRANKED = np.empty(0, np.intp)
 
 
 class Survey(NamedTuple):
@@ -146,18 +147,17 @@ def survey(
     the search ends sooner, and a row is a point and its axes.
     """
     image = kernel_input(coarse.height), (*coarse.origin, coarse.spacing), orbits((_BALL,), COARSE)
-    ranking = np.empty(0, np.intp) if earlier is None else earlier.ranking()
-    shape = kernel_input(shape, float)
+    ranking = _UNRANKED if earlier is None else earlier.ranking()
     return Survey(*_survey(halving, *image, nets.table, _PATTERNS, shape, ranking))
 
 
 def convex_points(coarse: RangeScan) -> NDArray[np.float64]:
     """Give the ``(n, 3)`` points whose ball holds less volume than those of their neighbours."""
-    return survey(perceptrons([]), np.zeros((10, 3)), coarse).rows[:, :3].copy()
+    return survey(perceptrons([]), kernel_input([[]], float), coarse).rows[:, :3].copy()
 
 
 def propose(network: Network, coarse: RangeScan) -> tuple[NDArray[Any], NDArray[Any]]:
     """Give the likeliest places of a nose, ``(n, 3)``, best first, with ``(n, 2, 2)`` rolls."""
-    given = searchers(network, 1), network["face"]["shape"], coarse
+    given = searchers(network, 1), kernel_input(network["face"]["shape"], float), coarse
     places = survey(*given, earlier=survey(*given)).rows
     return places[:, :3], places[:, 3:].reshape(-1, 2, 2)

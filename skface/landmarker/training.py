@@ -15,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils import check_random_state, check_scalar
 from threadpoolctl import threadpool_limits
 
+from .._jit import kernel_input
 from .._parallel import map_samples
 from ..geometry import RangeScan
 from ..landmarks import as_samples, check_landmarks, load_surface
@@ -190,7 +191,7 @@ def _verdicts(network: Network, sample: Any, truth: Array) -> list[list[Any]]:
     rows = []
     for rank, (guess, _) in enumerate(cascade.search(Cascade(network), coarse)):
         if settled := cascade.settle(Cascade(network), fine, guess):
-            (landmarks,), (odds,) = settled[0]
+            landmarks, odds, _ = settled
             rows.append([*odds, np.log1p(rank), np.linalg.norm(landmarks[0] - truth[0]) < 10])
             if odds[-1] > 5:
                 break
@@ -269,7 +270,9 @@ def train_network(
         for name, step in _STEPS.items():
             _log.info(name)
             network[name] = _train_step(step, shape, scenes, _starts(guesses), effort, rng)
-            guesses = map_samples(partial(_advance, network[name], shape), fine, guesses)
+            guesses = map_samples(
+                partial(_advance, network[name], kernel_input(shape, float)), fine, guesses
+            )
         _log.info("calibrating on %d scans", len(held_out))
         others = [samples[i] for i in held_out]
         network["face"]["confidence"] = _calibration(network, others, landmarks[held_out])

@@ -207,7 +207,7 @@ def visible_landmarks(
 
 def _offset_from_surface(scan: RangeScan, point: NDArray[np.float64]) -> tuple[float, float]:
     """Give a bound on the distance to the surface nearby, and the height above the pixel below."""
-    row, column = (float(value) for value in scan.to_pixels(point))
+    row, column = scan.to_pixels(point).tolist()
     reach = _ON_SURFACE / scan.spacing + 1
     n_rows, n_columns = scan.height.shape
     if not (-reach < row < n_rows + reach and -reach < column < n_columns + reach):

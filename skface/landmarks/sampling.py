@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._jit import brief_kernel, kernel_input
+from .._jit import brief_kernel, exact_kernel, kernel_input
 from ..geometry import Mesh, RangeScan
 from .inputs import visible_landmarks
 from .invariants import BallVolumes
@@ -124,7 +124,7 @@ def draw_points(
     return [pixels[k, :, :n] for k, n in sizes], [values[k, :n] for k, n in sizes]
 
 
-@brief_kernel
+@exact_kernel
 def _draw(
     height: Any,
     color: Any,

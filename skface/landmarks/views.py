@@ -73,9 +73,8 @@ def _too_little(size: str) -> ValueError:
 
 def without_filler(scan: RangeScan) -> RangeScan:
     """Blank a value such as 0 or -999999 that a scan without NaN has in place of it."""
-    some = scan.height[::16, ::16]
     # The corner tells for most scans, and sooner.
-    if math.isnan(some[0, 0]) or np.isnan(some).any():
+    if math.isnan(scan.height.item(0)) or np.isnan(some := scan.height[::16, ::16]).any():
         return scan
     for value in (some.min(), some.max()):
         filler = scan.height == value
