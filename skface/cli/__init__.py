@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from .landmarks import landmarks
-from .options import describe_error
+from .options import describe_error, show_warning
 from .reproduce import reproduce
 from .skin import skin
 
@@ -20,7 +20,7 @@ class _Group(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with warnings.catch_warnings():
-                warnings.showwarning = lambda text, *_: click.echo(f"Warning: {text}", err=True)
+                warnings.showwarning = show_warning
                 return super().invoke(ctx)
         except (ValueError, OSError, MemoryError) as error:
             if getattr(error, "errno", None) == errno.EPIPE:

@@ -81,7 +81,8 @@ class Batch:
             if file not in valid or not all(path.exists() for path in targets[file].values())
         ]
         done = len(files) - len(pending)
-        with outcomes(dict.fromkeys(pending, self.task), jobs, scheduler, done) as finished:
+        tasks, draws = dict.fromkeys(pending, self.task), "picture" in self._asked()
+        with outcomes(tasks, jobs, scheduler, done, draws) as finished:
             for folder in (output.parent, *(folder for folder, _ in self._asked().values())):
                 make_folder(folder)
             _keep_outdated(table, [file for file in files if file not in valid])

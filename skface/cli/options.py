@@ -16,6 +16,7 @@ _CONNECT_SECONDS = 10
 _PARAMETER = re.compile(
     r"(?<= )(units|depth_scale|intrinsics|pixel_size|green|height_scale|block_size|mask)="
 )
+_SCALE_IN_PYTHON = re.compile(r"\((?:units?= of (?:Mesh|read_scan)(?:, )?)+\)")
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -119,6 +120,11 @@ def workers(jobs: int | None, scheduler: str | None = None) -> Iterator[int]:
             yield jobs or -1
 
 
+def show_warning(text: Any, *_: Any, **__: Any) -> None:
+    """Print a warning without its place in the code."""
+    click.echo(f"Warning: {text}", err=True)
+
+
 def describe_error(error: BaseException) -> str:
     """Say in one line what went wrong."""
     if isinstance(error, MemoryError):
@@ -128,5 +134,6 @@ def describe_error(error: BaseException) -> str:
     expected = isinstance(error, ValueError | OSError)
     text = " ".join((str(error) if expected else f"{type(error).__name__}: {error}").split())
     # The library asks for ``depth_scale=``, which here is ``--depth-scale``.
+    text = _SCALE_IN_PYTHON.sub("with units=", text)
     text = _PARAMETER.sub(lambda name: f"--{name[1].replace('_', '-')} ", text)
     return re.sub(r"(--[a-z-]+) (?=[ .,;]|$)", r"\1", text)

@@ -1,7 +1,13 @@
-"""Handing files to a thread pool's or Dask's executor, so that one bad file stops no other."""
+"""Handing files to threads, processes or Dask, so that one bad file stops no other."""
 
+import multiprocessing
+import os
+import signal
+import threading
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
@@ -12,13 +18,15 @@ import click
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from .options import connect, describe_error, workers
+from .options import connect, describe_error, show_warning, workers
 from .results import OK, Row
 
 # Files handed out for each worker: enough to keep it busy, few enough for flat memory.
 _QUEUED, _QUEUED_ON_CLUSTER = 2, 16
 _CHECK_SECONDS = 1.0
 _FAILURES_SHOWN = 5
+# matplotlib holds the GIL. From this many pictures, processes repay their start.
+_MANY_PICTURES = 150
 
 
 @dataclass
@@ -40,6 +48,7 @@ def outcomes(
     jobs: int | None,
     scheduler: str | None = None,
     done: int = 0,
+    draws: bool = False,
 ) -> Iterator[Iterator[tuple[Path, Outcome]]]:
     """Give each file's outcome as it is finished, under a progress bar that starts at ``done``.
 
@@ -64,6 +73,8 @@ def outcomes(
                 file = running.pop(future)
                 try:
                     outcome = future.result()
+                except BrokenProcessPool:
+                    raise
                 except Exception as error:
                     outcome = Outcome(status=_cause(error, file))
                 yield file, outcome
@@ -73,13 +84,42 @@ def outcomes(
         if scheduler is None:
             count = stack.enter_context(workers(jobs))
             stack.enter_context(threadpool_limits(1))
-            found = finished(stack.enter_context(ThreadPoolExecutor(count)), _QUEUED * count)
+            apart = draws and count > 1 and len(tasks) >= _MANY_PICTURES
+            pool = _processes(count) if apart else ThreadPoolExecutor(count)
+            found = finished(stack.enter_context(pool), _QUEUED * count)
         else:
             client = stack.enter_context(connect(scheduler))
             count = max(1, sum(client.nthreads().values()))
             found = finished(client.get_executor(pure=False), _QUEUED_ON_CLUSTER * count)
         stack.callback(lambda: [future.cancel() for future in running])
         yield found
+
+
+@contextmanager
+def _processes(count: int) -> Iterator[Executor]:
+    try:
+        with ProcessPoolExecutor(
+            count, multiprocessing.get_context("spawn"), _start_worker
+        ) as pool:
+            yield pool
+    except BrokenProcessPool:
+        raise click.ClickException(
+            "A worker was ended, perhaps for want of memory; run again, with fewer --jobs."
+        ) from None
+
+
+def _start_worker() -> None:
+    """Leave Ctrl-C to the command, and end with it even if it is killed."""
+    import numpy  # noqa: F401 (only a library that is loaded can be limited)
+
+    def follow() -> None:
+        multiprocessing.parent_process().join()  # type: ignore[union-attr]
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=follow, daemon=True).start()
+    threadpool_limits(1)
+    warnings.showwarning = show_warning
 
 
 def _cause(error: Exception, file: Path) -> str:

@@ -16,7 +16,6 @@ from .. import io, plot, relief
 from ..datasets.map_folders import RegionTable, choose_normal_maps
 from ..datasets.patch_folders import Box
 from ..geometry import height_to_normals
-from ..plot.measurements import plot_measurements
 from .batch import Batch
 from .options import describe_error
 from .pool import Outcome
@@ -153,7 +152,7 @@ class MeasureTask(MapTask):
         whole = {"all": (0, 0, normals.shape[1], normals.shape[0])}
         rows = relief.measure_regions(normals, regions or whole, pixel_size, marks=True)
         rows = [{**row, "unit": unit} for row in rows]
-        return rows, partial(plot_measurements, normals, rows, regions=regions)
+        return rows, partial(plot.plot_measurements, normals, rows, regions=regions)
 
 
 def run_on_maps(

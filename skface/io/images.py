@@ -189,6 +189,13 @@ def is_color_picture(file: Path) -> bool:
     return spec.nchannels >= 3 and str(spec.format).startswith("uint")
 
 
+def pfm_scale(file: Path) -> float:
+    """Give the factor in the header of a PFM, by which its values were multiplied on reading."""
+    header = _PNM.match(re.sub(rb"#.*", b"", read_part(file, 256)))
+    number = re.match(rb"[-+]?(\d*\.?\d+(?:[eE][-+]?\d+)?)", header[4]) if header else None
+    return float(number[1]) or 1.0 if number else 1.0
+
+
 def has_halved_color(file: Path) -> bool:
     """Say from its header whether a JPEG keeps colour at a lower resolution than brightness."""
     source = _open(file)

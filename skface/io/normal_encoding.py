@@ -175,17 +175,19 @@ def _judge(stars: NDArray[np.float32], dtype: np.dtype[Any], channels: str | Non
         _refuse_reversed(normals)
     if np.mean(normals[:, 2] < -0.1) > 0.02:
         return replace(found, object_space=True)
-    # A map that is not level may be part of an object-space map, whose rows follow no axis.
-    level = np.hypot(normals[:, 0].mean(), normals[:, 1].mean()) < _LEVEL
-    return replace(found, curl=_curl(stars, found, LEAST if level else CERTAIN))
+    return replace(found, curl=_curl(stars, found, LEAST))
 
 
 def _curl(stars: NDArray[np.float32], encoding: Encoding, least: float) -> float:
     # Floats may have been 8-bit levels, so the step of the rounding is taken from the values.
     gaps = np.diff(np.unique(stars[0, :, :2]))
     step = np.median(gaps) * encoding.scale if len(gaps) else 0.0
-    curl = curl_test(decode(stars, encoding), float(np.clip(step, 1e-4, 2 / 255)))
-    return curl if abs(curl) >= least else 0.0
+    normals = decode(stars, encoding)
+    # A map that is not level may be part of an object-space map, whose rows follow no axis.
+    across = normals[0, ~np.isnan(normals[0, :, 0]), :2]
+    level = bool(np.hypot(*across.sum(axis=0)) < _LEVEL * len(across))
+    curl = curl_test(normals, float(np.clip(step, 1e-4, 2 / 255)), level)
+    return curl if abs(curl) >= (least if level else CERTAIN) else 0.0
 
 
 def _judge_channels(vectors: NDArray[np.float32], blank: bool, signed: bool) -> tuple[bool, bool]:

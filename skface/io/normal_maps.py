@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..geometry import height_to_normals
-from .images import is_grey, load_pixels, read_image
+from .images import is_grey, load_pixels, pfm_scale, read_image
 from .jpeg import decode_jpeg
 from .limits import PathLike, check_positive, reading
 from .normal_encoding import Encoding, decode, find_encoding, grey_error
@@ -143,6 +143,7 @@ def read_normal_map(  # type: ignore[misc]
             normals = np.ascontiguousarray(height_to_normals(height, pixel_size)[window])
             info = NormalMapInfo("up", "height", 0.0, "tangent", "height")
         else:
+            stored = _in_usual_range(stored, file)
             encoding = find_encoding(stored, surface, channels)
             info = _report(encoding, green)
             sign = 1 if info.green == "up" else -1
@@ -204,6 +205,18 @@ def _straight(stored: NDArray[Any], alpha: NDArray[Any]) -> NDArray[Any]:
     if after < min(before, 0.05):
         stored = stored.copy()
         stored[partial] = divided if full == 1 else np.rint(divided.clip(0, 1) * full)
+    return stored
+
+
+def _in_usual_range(stored: NDArray[Any], file: Path) -> NDArray[Any]:
+    """Bring 32-bit levels, and the values of a PFM with a scale, to between -1 and 1."""
+    if stored.dtype in (np.uint32, np.int32) and stored.max() > 65535:
+        return stored / np.float32(np.iinfo(stored.dtype).max)
+    if file.suffix.lower() == ".pfm" and (scale := pfm_scale(file)) != 1:
+        # Writers differ on whether the scale is to be applied.
+        top = float(np.abs(stored).max(initial=0, where=np.isfinite(stored)))
+        if abs(top / scale - 1) < abs(top - 1):
+            return stored / np.float32(scale)
     return stored
 
 

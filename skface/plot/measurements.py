@@ -43,7 +43,7 @@ def plot_measurements(
     --------
     >>> import numpy as np
     >>> from matplotlib.figure import Figure
-    >>> from skface.plot.measurements import plot_measurements
+    >>> from skface.plot import plot_measurements
     >>> flat = np.full((64, 64, 3), [0.0, 0.0, 1.0])
     >>> rows = [{"wrinkle_pixels": np.array([[9, 9]]), "pore_centers": np.array([[30, 20]])}]
     >>> ax = plot_measurements(flat, rows, ax=Figure().subplots())

@@ -1,6 +1,7 @@
 """What all batch commands promise: no lost row, no overwritten file, any kind of worker."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from skface.cli import main
+from skface.cli import main, pool
 from skface.cli.landmark_task import LandmarkTask
 from skface.cli.pool import Outcome, outcomes
 from skface.io import read_landmarks, read_table, write_landmarks
@@ -46,6 +47,25 @@ def test_help_imports_nothing_heavy():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "Usage: skface skin grade" in result.stdout
     assert not [name for name in ("numpy", "joblib", "tqdm") if name in result.stderr]
+
+
+def test_processes_draw_the_same_pictures_as_threads(put, calls, monkeypatch):
+    put("s/a.npy", "s/b.npy")
+    Path("s/bad.obj").write_text("v 1 2")
+    run("landmarks", "s", "--pictures", "p", "-j", 2, status=1)
+    expected = rows(), snapshot("p")
+    shutil.rmtree("p")
+    calls.clear()
+    monkeypatch.setattr(pool, "_MANY_PICTURES", 3)
+    run("landmarks", "s", "--pictures", "p", "-j", 2, "--overwrite", status=1)
+    assert (rows(), snapshot("p")) == expected
+    assert calls == []
+
+
+def test_a_wrong_size_names_the_option_and_no_python(put):
+    put("a.npy")
+    run("landmarks", "a.npy", "--units", 0.01, status=1)
+    assert rows()[0]["status"].endswith("give the scale with --units.")
 
 
 def test_an_interrupted_run_resumes_to_the_same_table(put, calls):

@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pytest
 import skimage.data
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -140,6 +141,27 @@ def test_a_small_surface_in_a_large_background(read):
     np.testing.assert_allclose(read(pixels)[500:524, 300:324], NORMALS[:24, :24], atol=0.006)
 
 
+@pytest.mark.parametrize("values", [NORMALS, (NORMALS + 1) / 2])
+@pytest.mark.parametrize("scale", [2, 0.5, 1 / 256])
+@pytest.mark.parametrize("applied", [False, True])
+def test_a_pfm_with_a_scale(tmp_path, values, scale, applied):
+    stored = values[::-1] / (scale if applied else 1)
+    (tmp_path / "a.pfm").write_bytes(b"PF\n96 96\n%r\n" % -scale + stored.astype("<f4").tobytes())
+    np.testing.assert_allclose(read_normal_map(tmp_path / "a.pfm"), NORMALS, atol=1e-6)
+
+
+def test_thirty_two_bit_levels(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", encode(NORMALS, np.uint32), photometric="rgb")
+    assert read_image(tmp_path / "a.tif").dtype == np.uint32
+    np.testing.assert_allclose(read_normal_map(tmp_path / "a.tif"), NORMALS, atol=1e-6)
+
+
+def test_a_piece_of_a_ball_in_object_space_turned_a_quarter_is_not_flipped(read):
+    y, x = np.mgrid[0.1:-0.1:48j, -0.1:0.1:48j]
+    field = unit(np.dstack([0.4 + y, -x, np.ones_like(x)]))
+    np.testing.assert_allclose(read(field, "a.npy"), field, atol=1e-6)
+
+
 def test_sixteen_bits_are_kept(read):
     normals = read(np.array([[[32768, 32768, 65535], [32800, 32768, 65535]]], np.uint16))
     np.testing.assert_allclose(normals[0, :, 0], [1 / 65535, 65 / 65535], atol=1e-6)
@@ -208,10 +230,12 @@ def test_a_map_that_is_flat_or_faces_away_asks_which(read):
     )
 
 
-def test_smooth_random_normals_are_not_flipped(read):
+@pytest.mark.parametrize("sigma", [4, 16, 32])
+def test_smooth_random_normals_are_not_flipped(read, sigma):
     for seed in range(40):
-        slopes = gaussian_filter(np.random.default_rng(seed).normal(size=(64, 64, 2)), (4, 4, 0))
-        field = unit(np.dstack([3 * slopes, np.ones((64, 64))]))
+        noise = np.random.default_rng(seed).normal(size=(64, 64, 2))
+        slopes = gaussian_filter(noise, (sigma, sigma, 0))
+        field = unit(np.dstack([0.75 * sigma * slopes, np.ones((64, 64))]))
         np.testing.assert_allclose(read(field, "a.npy"), field, atol=1e-6)
 
 
