@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from .._jit import exact_kernel, kernel_input
 from ..geometry import RangeScan
-from ..landmarks.invariants import dense_volumes, orbits
+from ..landmarks.invariants import dense_volumes, tiles
 from ..landmarks.lanes import compact
 from .grids import COARSE, NO_HALVING, halve
 from .network import Network
@@ -146,7 +146,8 @@ def survey(
     After an ``earlier`` survey of the same grid, all of its ranking is taken. With fewer ``nets``,
     the search ends sooner, and a row is a point and its axes.
     """
-    image = kernel_input(coarse.height), (*coarse.origin, coarse.spacing), orbits((_BALL,), COARSE)
+    z = kernel_input(coarse.height)
+    image = z, (*coarse.origin, coarse.spacing), tiles((_BALL,), COARSE, z.shape[1])
     ranking = _UNRANKED if earlier is None else earlier.ranking()
     return Survey(*_survey(halving, *image, nets.table, _PATTERNS, shape, ranking))
 

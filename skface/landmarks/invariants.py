@@ -117,13 +117,13 @@ class BallVolumes:
 
     def __init__(self, height: NDArray[Any], radii: ArrayLike, spacing: float = 1.0) -> None:
         self._grid = (tuple(np.ravel(radii).tolist()), float(spacing))
-        self.capacity = orbits(*self._grid)[2]
+        self.capacity = _orbits(*self._grid)[2]
         self._height = kernel_input(height)
         self._padded: NDArray[np.float32] | None = None
 
     def dense(self) -> NDArray[np.float32]:
         """Give shell volumes of shape ``(K, H, W)``, NaN where there is no surface."""
-        planes = dense_volumes(self._height, orbits(*self._grid))
+        planes = dense_volumes(self._height, tiles(*self._grid, self._height.shape[1]))
         return planes[:, :-WIDTH].reshape(-1, *self._height.shape)
 
     def at(self, rows: ArrayLike, columns: ArrayLike) -> NDArray[np.float32]:
@@ -147,7 +147,7 @@ class BallVolumes:
 
 
 @lru_cache(maxsize=16)
-def orbits(radii: tuple[float, ...], spacing: float) -> tuple[Any, ...]:
+def _orbits(radii: tuple[float, ...], spacing: float) -> tuple[Any, ...]:
     """Tabulate one offset (a, b) of each four that quarter turns exchange, in pairs, by ring.
 
     The tables follow the margin of the frame, the area of a pixel and the capacity of the shells.
@@ -174,16 +174,25 @@ def orbits(radii: tuple[float, ...], spacing: float) -> tuple[Any, ...]:
         max(reach + 1, WIDTH),
         spacing**2,
         kernel_input(np.diff(balls, prepend=0)),
-        kernel_input(np.column_stack([a, b])[order].reshape(-1, 4), np.intp),
+        kernel_input(np.column_stack([a, b])[order], np.intp),
         kernel_input(np.searchsorted(first, rings), np.uintp),
         kernel_input(chords.reshape(-1, 2, len(radii)).mT[rings[:-1] >= first[:, None]].ravel()),
     )
 
 
 @lru_cache(maxsize=16)
+def tiles(radii: tuple[float, ...], spacing: float, n_columns: int) -> tuple[Any, ...]:
+    """Give the orbits for a flat frame: four offsets a pair, the others being their negatives."""
+    margin, area, capacity, offsets, starts, chords = _orbits(radii, spacing)
+    stride = n_columns + 2 * margin
+    jumps = (offsets @ np.array([[stride, 1], [1, -stride]])).reshape(-1, 4)
+    return margin, area, capacity, kernel_input(jumps, np.intp), starts, chords
+
+
+@lru_cache(maxsize=16)
 def runs(radii: tuple[float, ...], spacing: float) -> tuple[Any, ...]:
     """Tabulate a quarter of the largest disc as runs of WIDTH pixels, with their half chords."""
-    reach, shared = int(radii[-1] / spacing), orbits(radii, spacing)[:3]
+    reach, shared = int(radii[-1] / spacing), _orbits(radii, spacing)[:3]
     dy, dx = np.mgrid[: reach + 1, : reach + 1 : WIDTH].reshape(2, -1)
     limits = np.square(radii)
     first = np.searchsorted(limits, (dy**2 + dx**2) * spacing**2, side="right")
@@ -204,12 +213,12 @@ def runs(radii: tuple[float, ...], spacing: float) -> tuple[Any, ...]:
 @exact_kernel
 @no_type_check
 def dense_volumes(height: Any, tables: Any) -> Any:
-    """Visit the neighbourhood of WIDTH pixels at a time, once for all radii of :func:`orbits`.
+    """Visit the neighbourhood of WIDTH pixels at a time, once for all radii of :func:`tiles`.
 
     The result has a flat plane for each radius, WIDTH too long.
     """
     compact()
-    margin, area, capacity, offsets, starts, chords = tables
+    margin, area, capacity, jumps, starts, chords = tables
     n_radii, n_pixels, n_columns = len(capacity), height.size, height.shape[1]
     padded, stride = frame(height, FIRST_COLUMN, n_columns, margin, VOID), n_columns + 2 * margin
     out = np.empty((n_radii, n_pixels + WIDTH), np.float32)
@@ -229,8 +238,7 @@ def dense_volumes(height: Any, tables: Any) -> Any:
         for first in range(0 if n_void else n_radii):
             # The offsets of this ring lie in every ball from the first on.
             for pair in range(starts[first], starts[first + 1]):
-                y, x, v, u = offsets[pair, 0], offsets[pair, 1], offsets[pair, 2], offsets[pair, 3]
-                a, b, c, d = y * stride + x, y - x * stride, v * stride + u, v - u * stride
+                a, b, c, d = jumps[pair, 0], jumps[pair, 1], jumps[pair, 2], jumps[pair, 3]
                 d0, d1 = subtract(load(padded, at - a), z), subtract(load(padded, at + a), z)
                 d2, d3 = subtract(load(padded, at - b), z), subtract(load(padded, at + b), z)
                 d4, d5 = subtract(load(padded, at - c), z), subtract(load(padded, at + c), z)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -77,6 +78,7 @@ def _lattice(height: Any, stride: int, points: Any) -> None:
             points[2, row, column] = height[row * stride, column * stride]
 
 
+@lru_cache(maxsize=16)
 def coarse_radii(radii: tuple[float, ...]) -> tuple[float, ...]:
     """Give the radii of the invariants that are taken from the lattice's heights alone."""
     # A ball that reaches no other point of the lattice says nothing.

@@ -11,7 +11,7 @@ from .._jit import kernel_input
 from ..geometry import RangeScan
 from .choice import ROUGH, choose, least_fit
 from .discriminant import log_odds
-from .invariants import BallVolumes, orbits, runs
+from .invariants import BallVolumes, runs, tiles
 from .peaks import SOFTNESS
 from .sampling import STRIDE, coarse_radii, distances_to, lattice_points
 from .skin import SkinColorClassifier, log_shares
@@ -84,7 +84,8 @@ class Search:
         arguments = *grid, *maps, _form(fitted.get("canthi")), pairing
         if self.cascade and "form" in fitted["shape"]:
             screens = self.model.screens_
-            lattice = kernel_input(self.points[2]), orbits(coarse_radii(self.radii), float(STRIDE))
+            z = kernel_input(self.points[2])
+            lattice = z, tiles(coarse_radii(self.radii), float(STRIDE), z.shape[1])
             first = *lattice, _form(screens["shape"]), _form(screens.get("canthus"))
             forms = _form(fitted["shape"]), _form(fitted.get("canthus"))
             found = choose((first, (runs(self.radii, 1.0), forms)), *arguments)
