@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .._jit import exact_kernel, kernel_input
 from .color import as_rgb8
 from .scan import is_length
 
@@ -141,39 +143,49 @@ def mesh_from_grid(
     grid = np.asarray(points, dtype=np.float64)
     if grid.ndim != 3 or grid.shape[2] != 3:
         raise ValueError(f"points has shape {grid.shape}; pass an (H, W, 3) grid.")
-    x, y, z = np.moveaxis(grid, -1, 0)
-    return _join_grid(x, y, z, None, color, unit, np.eye(3) if view is None else view)
+    return _join_grid(grid, 0.0, color, unit, np.eye(3) if view is None else view)
 
 
 def _join_grid(
-    x: NDArray[np.float64],
-    y: NDArray[np.float64],
-    z: NDArray[np.float64],
-    footprint: NDArray[np.float64] | None,
-    color: ArrayLike | None,
-    unit: float,
-    view: ArrayLike,
+    grid: NDArray[np.float64], focal: float, color: ArrayLike | None, unit: float, view: ArrayLike
 ) -> Mesh:
-    valid = np.isfinite(x + y + z)
-    index = (np.cumsum(valid, dtype=np.int32) - 1).reshape(valid.shape)
+    """``focal`` is a camera's focal length in pixels, or 0 for a view without perspective."""
+    points, size = kernel_input(grid, float).reshape(-1, 3), grid.size // 3
+    kept, faces = np.empty(size, np.intp), np.empty((2 * size, 3), np.int32)
+    room = np.empty(size, np.int32), np.empty(size, np.uint8)
+    n_points, n_faces = _link(points, max(grid.shape[1], 1), float(focal), *room, kept, faces)
+    kept = kept[:n_points]
+    rgb = None if color is None else as_rgb8(color, grid.shape[:2]).reshape(-1, 3).take(kept, 0)
+    return Mesh(points.take(kept, 0), faces[:n_faces].copy(), rgb, unit, np.asarray(view))
 
-    def joined(a: tuple[slice, ...], b: tuple[slice, ...]) -> NDArray[np.bool_]:
-        # In perspective a jump in depth moves x and y too, so there the pixel's size is the gauge.
-        across = (x[a] - x[b]) ** 2 + (y[a] - y[b]) ** 2 if footprint is None else footprint[a] ** 2
-        return valid[a] & valid[b] & ((z[a] - z[b]) ** 2 <= _STEEPEST**2 * across)
 
-    with np.errstate(invalid="ignore", over="ignore"):
-        right, down = joined(np.s_[:, :-1], np.s_[:, 1:]), joined(np.s_[:-1, :], np.s_[1:, :])
-    a, b, c, d = index[:-1, :-1], index[:-1, 1:], index[1:, :-1], index[1:, 1:]
-    upper, lower = right[:-1] & down[:, :-1], right[1:] & down[:, 1:]
-    faces = np.concatenate(
-        [
-            np.column_stack([a[upper], c[upper], b[upper]]),
-            np.column_stack([b[lower], c[lower], d[lower]]),
-        ]
-    )
-    rgb = None if color is None else as_rgb8(color, valid.shape)[valid]
-    return Mesh(np.column_stack([x[valid], y[valid], z[valid]]), faces, rgb, unit, np.asarray(view))
+@exact_kernel
+def _link(
+    points: Any, width: int, focal: float, index: Any, links: Any, kept: Any, faces: Any
+) -> tuple[int, int]:
+    """List the finite points, then the upper triangle of each square, then the lower one."""
+    n_points = n_faces = 0
+    for at in range(len(points)):
+        finite = abs(points[at, 0] + points[at, 1] + points[at, 2]) < np.inf
+        index[at], kept[n_points], links[at] = n_points if finite else -1, at, 0
+        n_points += finite
+        # Bit 0 of a point's links is for the point to its right, and bit 1 for the one below.
+        for bit in range(2 if finite else 0):
+            other = at - (width if bit else 1)
+            if other >= 0 and index[other] >= 0:
+                dx, dy = points[other, 0] - points[at, 0], points[other, 1] - points[at, 1]
+                dz, pixel = points[other, 2] - points[at, 2], points[other, 2] / focal
+                # In perspective a jump in depth moves x and y too, so a pixel's size is the gauge.
+                across = pixel * pixel if focal else dx * dx + dy * dy
+                links[other] |= (dz * dz <= _STEEPEST**2 * across) << bit
+    for lower in range(2):
+        for start in range(0, len(points) - width, width):
+            for at in range(start, start + width - 1):
+                if (links[at + lower * width] & 1) and (links[at + lower] & 2):
+                    faces[n_faces, 0], faces[n_faces, 1] = index[at + lower], index[at + width]
+                    faces[n_faces, 2] = index[at + 1 + lower * width]
+                    n_faces += 1
+    return n_points, n_faces
 
 
 def mesh_from_depth(
@@ -218,4 +230,4 @@ def mesh_from_depth(
     fx, fy, cx, cy = values
     v, u = np.ogrid[: z.shape[0], : z.shape[1]]
     x, y = (u - cx) / fx * z, (v - cy) / fy * z
-    return _join_grid(x, y, z, z / min(fx, fy), color, 1.0, _CAMERA_VIEW)
+    return _join_grid(np.stack([x, y, z], axis=-1), min(fx, fy), color, 1.0, _CAMERA_VIEW)

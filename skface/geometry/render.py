@@ -58,10 +58,10 @@ def _blend(
     for i in range(nearest.size):
         if nearest[i] >= 0:
             f, u, v = nearest[i] >> 16, nearest[i] >> 8 & 255, nearest[i] & 255
-            a, b, c, w = faces[f, 0], faces[f, 1], faces[f, 2], max(255 - u - v, 0)
+            a, b, c, w = faces[f, 0], faces[f, 1], faces[f, 2], 255 - u - v if u + v < 255 else 0
             for k in range(values.shape[1]):
                 mixed = w * values[a, k] + u * values[b, k] + v * values[c, k]
-                image[i, k] = min((mixed + 127) // 255, 255)
+                image[i, k] = (mixed + 127) // 255 if mixed < 255 * 255 else 255
 
 
 def rasterize(

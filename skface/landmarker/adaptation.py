@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from sklearn.linear_model import Ridge
-from sklearn.model_selection import GroupKFold, cross_val_predict
+from sklearn.model_selection import GroupKFold
 
 from .._jit import kernel_input
 from ..geometry import RangeScan
@@ -100,13 +99,26 @@ def _correction(tables: list[Array], starts: Array, marks: Array) -> tuple[Array
     n, count, _ = starts.shape
     if n < 3:
         return np.zeros((2 * CELLS, 3)), np.zeros(3)
-    table, moves = np.concatenate(tables, dtype=float), (marks[:, None] - starts).reshape(-1, 3)
-    ridge, folds = Ridge(alpha=2.0 * count), GroupKFold(min(n, 5))
-    unseen = cross_val_predict(ridge, table, moves, groups=np.arange(n).repeat(count), cv=folds)
-    guessed, needed = unseen[::count], moves[::count]
+    # Ridge regression from each fold's own products, so that the rows are multiplied only once.
+    size, moves, folds = 2 * CELLS + 1, marks[:, None] - starts, []
+    for _, scans in GroupKFold(min(n, 5)).split(marks, groups=np.arange(n)):
+        rows = np.ones((len(scans), count, size + 3))
+        np.stack([tables[scan] for scan in scans], out=rows[..., : size - 1])
+        rows[..., size:] = moves[scans]
+        flat = rows.reshape(-1, size + 3)
+        folds.append((rows[:, 0].copy(), flat.T @ flat))
+    whole: Any = sum(products for _, products in folds)
+    # The last feature, all ones, is for the intercept, which has no penalty.
+    whole[np.diag_indices(size - 1)] += 2.0 * count
+
+    def weights(products: Array) -> Array:
+        return np.linalg.solve(products[:size, :size], products[:size, size:])
+
+    guessed = np.vstack([first[:, :size] @ weights(whole - own) for first, own in folds])
+    needed = np.vstack([first[:, size:] for first, _ in folds])
     gain = ((guessed * needed).sum(axis=0) / (np.square(guessed).sum(axis=0) + 1e-9)).clip(0, 1)
-    ridge.fit(table, moves)
-    return gain * ridge.coef_.T, gain * ridge.intercept_
+    scaled = gain * weights(whole)
+    return scaled[:-1], scaled[-1]
 
 
 def fit_corrections(

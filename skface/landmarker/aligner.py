@@ -27,8 +27,9 @@ def _as_mesh(scan: RangeScan, nose: NDArray[Any], reach: float) -> Mesh:
     (top, left), (bottom, right) = np.clip([centre - half, centre + half], 0, None).astype(int)
     part = np.s_[top : bottom + 1, left : right + 1]
     height = remove_spikes(scan.height[part], 5 * max(scan.spacing, 1) ** 2)
-    rows, columns = np.ogrid[top : top + height.shape[0], left : left + height.shape[1]]
-    points = scan.to_points(*np.broadcast_arrays(rows, columns))
+    (n_rows, n_columns), points = height.shape, np.empty((*height.shape, 3))
+    points[..., 0] = scan.to_points(top, np.arange(left, left + n_columns))[:, 0]
+    points[..., 1] = scan.to_points(np.arange(top, top + n_rows), left)[:, 1:2]
     points[..., 2] = height
     return mesh_from_grid(points, None if scan.color is None else scan.color[part])
 
@@ -62,7 +63,8 @@ def _align(
     assert mesh.faces is not None
     vertices = mesh.vertices @ transform[:3, :3].T + transform[:3, 3]
     near = (vertices[:, 2] < _FRONT) & (vertices[:, 2] > -_BACK)
-    faces = mesh.faces[near[mesh.faces[:, 0]] & near[mesh.faces[:, 1]] & near[mesh.faces[:, 2]]]
+    corners = near.take(mesh.faces)
+    faces = mesh.faces.compress(corners[:, 0] & corners[:, 1] & corners[:, 2], axis=0)
     scan = render_scan(Mesh(vertices, faces, mesh.color), spacing=spacing, bounds=(-x, x, -y, y))
     return scan, transform, (face.landmarks - nose) @ face.rotation, face.confidence
 

@@ -1,6 +1,6 @@
 """Two simpler nose tip detectors to compare with."""
 
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -213,19 +213,31 @@ class XuNoseTipDetector(NoseTipDetector):
 
 def protruding_points(scan: RangeScan, radius: float) -> tuple[NDArray[Any], NDArray[Any]]:
     """Give the ``(n, 3)`` points above all neighbours, and their cosines' mean and variance."""
+    (n_rows, n_columns), margin = scan.height.shape, int(radius) + 1
+    flat = frame(kernel_input(scan.height), FIRST_COLUMN, n_columns, margin, np.float32(np.nan))
+    shape = n_rows + 2 * margin, n_columns + 2 * margin
+    padded = flat[: shape[0] * shape[1]].reshape(shape)
+    found = np.empty((scan.height[::_XU_STRIDE, ::_XU_STRIDE].size, 5))
+    arguments = (
+        margin,
+        max(round(radius / 4), 1),
+        _neighbours(float(radius)),
+        (*scan.origin, scan.spacing),
+    )
+    found = found[: _protruding(padded, *arguments, found)]
+    return found[:, :3], found[:, 3:]
+
+
+@lru_cache(maxsize=16)
+def _neighbours(radius: float) -> NDArray[np.intp]:
     turns = np.exp(2j * np.pi * np.arange(12) / 12)
     ring = np.concatenate([radius * turns, radius / 2 * turns * np.exp(1j * np.pi / 12)])
-    offsets = kernel_input(np.rint([ring.imag, ring.real]).T, np.intp)
-    margin = int(radius) + 1
-    padded = kernel_input(np.pad(scan.height, margin, constant_values=np.nan))
-    found = np.empty((scan.height[::_XU_STRIDE, ::_XU_STRIDE].size, 4))
-    found = found[: _protruding(padded, margin, max(round(radius / 4), 1), offsets, found)]
-    return scan.to_points(*found[:, :2].T.astype(np.intp)), found[:, 2:]
+    return kernel_input(np.rint([ring.imag, ring.real]).T, np.intp)
 
 
 @exact_kernel
-def _protruding(padded: Any, margin: int, arm: int, offsets: Any, found: Any) -> int:
-    n_found = 0
+def _protruding(padded: Any, margin: int, arm: int, offsets: Any, grid: Any, found: Any) -> int:
+    n_found, (x, y, spacing) = 0, grid
     for row in range(margin, padded.shape[0] - margin, _XU_STRIDE):
         for column in range(margin, padded.shape[1] - margin, _XU_STRIDE):
             down = (padded[row + arm, column] - padded[row - arm, column]) / (2 * arm)
@@ -243,9 +255,10 @@ def _protruding(padded: Any, margin: int, arm: int, offsets: Any, found: Any) ->
                     cosine = rise / lengths**0.5
                     count, first, second = count + 1, first + cosine, second + cosine * cosine
             if 4 * count >= 3 * len(offsets):
-                found[n_found, 0], found[n_found, 1] = row - margin, column - margin
-                found[n_found, 2] = first / count
-                found[n_found, 3] = second / count - (first / count) * (first / count)
+                found[n_found, 0] = x + (column - margin) * spacing
+                found[n_found, 1] = y - (row - margin) * spacing
+                found[n_found, 2], found[n_found, 3] = padded[row, column], first / count
+                found[n_found, 4] = second / count - (first / count) * (first / count)
                 n_found += 1
     return n_found
 

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from skface import Mesh, RangeScan
 from skface.geometry import height_to_normals, mesh_from_depth, mesh_from_grid, render_scan
@@ -109,3 +111,21 @@ def test_a_length_that_is_no_number_is_told_what_to_pass(length):
 def test_a_scan_is_no_height():
     with pytest.raises(ValueError, match="height is a RangeScan; pass"):
         RangeScan(RangeScan([[0]]))
+
+
+@given(st.integers(0, 2**31), st.integers(1, 6), st.integers(1, 6))
+def test_a_grid_keeps_each_triangle_whose_two_short_sides_are_not_steep(seed, n_rows, n_columns):
+    rng = np.random.default_rng(seed)
+    y, x = np.mgrid[:n_rows, :n_columns]
+    z = np.where((rng.random(x.shape) < 0.2) & (x + y > 0), np.nan, rng.normal(0, 5, x.shape))
+    expected = set()
+    for r, c in np.ndindex(n_rows - 1, n_columns - 1):
+        for corner in ((r, c), (r + 1, c + 1)):
+            others = (r + 1, c), (r, c + 1)
+            if all(abs(z[corner] - z[other]) <= 8 for other in others):
+                expected.add(frozenset([corner, *others]))
+    mesh = mesh_from_grid(np.dstack([x, -y, z]))
+    triangles = mesh.vertices[np.empty((0, 3), int) if mesh.faces is None else mesh.faces]
+    assert {frozenset((-b, a) for a, b, _ in triangle) for triangle in triangles} == expected
+    assert (np.cross(*np.moveaxis(triangles[:, 1:] - triangles[:, :1], 1, 0))[:, 2] > 0).all()
+    assert len(mesh.vertices) == np.isfinite(z).sum()

@@ -1,21 +1,34 @@
 """The kernels and the training against plain references."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import map_coordinates
 from scipy.spatial.transform import Rotation
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GroupKFold, cross_val_predict
 
 from skface import FaceLandmarker, RangeScan
 from skface.datasets import make_face_scans
 from skface.landmarker import load_network, save_network, searching, train_network, training
+from skface.landmarker.adaptation import fit_corrections
+from skface.landmarker.cascade import Cascade, search
 from skface.landmarker.frames import Frames, centred, fit_frames
-from skface.landmarker.grids import _resampled, coarse_grid
+from skface.landmarker.grids import (
+    _resampled,
+    box_about,
+    coarse_grid,
+    coarse_to_be,
+    fine_grid,
+    window,
+)
 from skface.landmarker.network import activations
 from skface.landmarker.optimizer import Optimizer, initial_layers
 from skface.landmarker.perceptron import ROOMS, WIDEST, answer, perceptrons
-from skface.landmarker.refining import STEPS
+from skface.landmarker.refining import STEPS, refine
 from skface.landmarker.sampling import CELLS, SIDE, probe, splat
 
 seeds = st.integers(0, 2**31)
@@ -160,3 +173,50 @@ def test_a_short_training_finds_faces_and_survives_its_file(faces, tmp_path, mon
 def test_training_needs_all_ten_landmarks(faces):
     with pytest.raises(ValueError, match=r"\(n, 10, 3\)"):
         train_network(faces.scans, faces.landmarks[:, :3], faces.rotations)
+
+
+def test_the_first_proposals_are_the_head_of_the_whole_ranking(faces):
+    cascade = Cascade(load_network())
+    given = cascade.searchers, cascade.shape
+    first = searching.survey(*given, *coarse_to_be(faces.scans[0]))
+    whole = searching.survey(*given, coarse := coarse_grid(faces.scans[0]), earlier=first)
+    assert len(first.rows) == 4 < searching.N_POSED <= len(whole.rows)
+    np.testing.assert_array_equal(first.rows, whole.rows[:4])
+    assert first.area == 16 * np.isfinite(coarse.height).sum()
+
+
+def test_the_search_sees_what_training_does(faces):
+    network, coarse = load_network(), coarse_grid(faces.scans[0])
+    points, axes = searching.propose(network, coarse)
+    answers = activations(network["pose"], probe(coarse, points, axes, searching.POSE_PATTERN))[-1]
+    shape = network["face"]["shape"]
+    expected = shape - shape[0] + searching.SEARCH_UNIT * answers[:, :30].reshape(-1, 10, 3)
+    expected[..., :2] = expected[..., :2] @ axes.mT
+    guess, _ = next(search(Cascade(network), coarse))
+    best = answers[:4, -1].argmax()
+    np.testing.assert_allclose(guess.landmarks[0], expected[best] + points[best], atol=1e-3)
+
+
+def test_refining_a_box_is_refining_its_fine_grid(faces):
+    cascade, scan, start = Cascade(load_network()), faces.scans[0], faces.landmarks[:1] + 2
+    spiky = replace(scan, height=scan.height.copy())
+    spiky.height[::9, ::7] += 9
+    given = cascade.steps, cascade.shape
+    found = refine(*given, spiky, start, box_about(spiky, start))[0]
+    np.testing.assert_array_equal(found, refine(*given, fine_grid(window(spiky, start)), start)[0])
+    assert np.abs(found - refine(*given, spiky, start)[0]).max() > 0.01
+
+
+def test_corrections_are_ridge_regression_scaled_on_unseen_scans():
+    rng = np.random.default_rng(0)
+    features, starts = rng.normal(size=(7, 6, 1, 2 * CELLS)), rng.normal(size=(7, 6, 1, 3))
+    features[..., :3] = 9 * starts
+    found = fit_corrections(list(features), starts, np.ones((7, 1, 3)), None)
+    table, moves, ridge = features.reshape(42, -1), 1 - starts.reshape(42, 3), Ridge(alpha=12)
+    groups = np.arange(42) // 6
+    unseen = cross_val_predict(ridge, table, moves, groups=groups, cv=GroupKFold(5))[::6]
+    gain = ((unseen * moves[::6]).sum(axis=0) / (unseen**2).sum(axis=0)).clip(0, 1)
+    ridge.fit(table, moves)
+    assert gain.min() > 0
+    np.testing.assert_allclose(found["slopes"][0], gain * ridge.coef_.T, atol=1e-8)
+    np.testing.assert_allclose(found["offsets"][0], gain * ridge.intercept_, atol=1e-8)
