@@ -14,7 +14,7 @@ import click
 _DEFAULT_JOBS = 4
 _CONNECT_SECONDS = 10
 _PARAMETER = re.compile(
-    r"(?<= )(units|depth_scale|intrinsics|pixel_size|green|height_scale|block_size|mask)="
+    r"(?<= )(units|depth_scale|intrinsics|pixel_size|green|channels|height_scale|block_size|mask)="
 )
 _SCALE_IN_PYTHON = re.compile(r"\((?:units?= of (?:Mesh|read_scan)(?:, )?)+\)")
 
@@ -120,9 +120,9 @@ def workers(jobs: int | None, scheduler: str | None = None) -> Iterator[int]:
             yield jobs or -1
 
 
-def show_warning(text: Any, *_: Any, **__: Any) -> None:
+def show_warning(message: Any, *_: Any, **__: Any) -> None:
     """Print a warning without its place in the code."""
-    click.echo(f"Warning: {text}", err=True)
+    click.echo(f"Warning: {message}", err=True)
 
 
 def describe_error(error: BaseException) -> str:

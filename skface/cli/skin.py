@@ -26,6 +26,11 @@ _green = click.option(
     type=click.Choice(["up", "down"], case_sensitive=False),
     help="Up in OpenGL maps, down in DirectX ones.  [default: detected, else up]",
 )
+_channels = click.option(
+    "--channels",
+    type=click.Choice(["xyz", "zyx", "xy"], case_sensitive=False),
+    help="What R, G and B hold; xy rebuilds z.  [default: judged from the pixels]",
+)
 _height_scale = click.option(
     "--height-scale",
     type=options.LENGTH,
@@ -42,8 +47,8 @@ _regions = click.option(
 
 def _map_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add what ``grade`` and ``measure`` have in common."""
-    common = [options.pictures_option, _regions, _mask, _pixel_size, _green, _height_scale]
-    common += [options.resume_option, options.jobs_option, options.scheduler_option]
+    common = [options.pictures_option, _regions, _mask, _pixel_size, _green, _channels]
+    common += [_height_scale, options.resume_option, options.jobs_option, options.scheduler_option]
     for option in reversed(common):
         command = option(command)
     return command
@@ -125,6 +130,7 @@ def export(paths: tuple[Path, ...], **settings: Any) -> None:
 )
 @_pixel_size
 @_green
+@_channels
 @_height_scale
 @options.jobs_option
 @options.scheduler_option

@@ -165,6 +165,7 @@ def run_on_maps(
     mask: Path | None,
     pixel_size: float | None,
     green: str | None,
+    channels: str | None,
     height_scale: float | None,
     resume: bool,
     jobs: int | None,
@@ -179,6 +180,7 @@ def run_on_maps(
         "pixel_size": pixel_size,
         "green": green,
         "height_scale": height_scale,
+        **({"channels": channels} if channels else {}),
     }
     task = make_task(reading, regions and RegionTable.read(regions), pictures is not None, **own)
     maps = partial(choose_normal_maps, heights=height_scale is not None)

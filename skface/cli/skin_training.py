@@ -105,6 +105,7 @@ def train_grader(
     block_size: int,
     pixel_size: float | None,
     green: str | None,
+    channels: str | None,
     height_scale: float | None,
     jobs: int | None,
     scheduler: str | None,
@@ -129,7 +130,7 @@ def train_grader(
         click.echo(f"Rows without a grade, which are left out: {data.n_unrated}.", err=True)
     grader = make_skin_grader(0, pixel_size=pixel_size)
     # The features learn nothing, so they are computed once; only they are held, not the maps.
-    reading = {"pixel_size": pixel_size, "height_scale": height_scale}
+    reading = {"pixel_size": pixel_size, "height_scale": height_scale, "channels": channels}
     describe = partial(_describe_patches, grader["relief"], block_size, reading)
     rows = _describe_all(data.X, describe, jobs, scheduler)
     good = [row for row in rows if row["status"] == OK]

@@ -113,9 +113,10 @@ def _check_word_count(text: Iterator[bytes], expected: int) -> None:
         ink = np.frombuffer(piece, np.uint8) > ord(" ")
         count += int(np.count_nonzero(ink[1:] > ink[:-1]) + (ink[0] > last))
         size, last = size + len(piece), ink[-1]
-        if count >= expected or size > PIECE + _MOST_BYTES_A_NUMBER * count:
+        if count > expected or size > PIECE + _MOST_BYTES_A_NUMBER * count:
             return  # parsing reports an excess
-    raise damaged(f"it has {count:,} of {expected:,} words")
+    if count < expected:
+        raise damaged(f"it has {count:,} of {expected:,} words")
 
 
 def _whole_tokens(text: Iterator[bytes]) -> Iterator[bytes]:

@@ -32,9 +32,10 @@ def check_ending(file: Path) -> bytes:
     """Judge a file that stops within a line from its end alone, and give that end."""
     tail = text_tail(file).removesuffix(b"\0")
     check_last_number(tail)
-    lines = [line.split() for line in [b"", *tail.splitlines()]]
-    if tail.rstrip(b" \t").endswith((b"\n", b"\r")) or not (last := lines[-1]):
+    *_, unfinished = re.split(rb"[\r\n]", tail)
+    if b"#" in unfinished or not (last := unfinished.split()):
         return tail
+    lines = [line.partition(b"#")[0].split() for line in [b"", *tail.splitlines()]]
     if last[0] in (b"v", b"f") and len(last) < 4:
         raise damaged("its last line is incomplete")
     if last[0] in (b"v", b"vt", b"vn") and lines[-2][:1] == last[:1] and len(last) < len(lines[-2]):

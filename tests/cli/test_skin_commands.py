@@ -181,6 +181,15 @@ def test_measurements_are_the_librarys_whatever_the_encoding(skin):
     assert (forced["read_as"], forced["unit"]) == ("green up (given)", "pixel")
 
 
+def test_a_map_in_another_order_of_channels_names_the_option_that_reads_it(skin):
+    pixels = read_image(skin.files[3])
+    write_image("a.png", pixels)
+    write_image("b.png", pixels[..., 2::-1])
+    assert '--channels "zyx"' in run("skin", "measure", "a.png", "b.png", "-o", "1.csv", status=1)
+    run("skin", "measure", "b.png", "--channels", "zyx", "-o", "2.csv")
+    assert rows("2.csv")[0]["sq"] == rows("1.csv")[0]["sq"]
+
+
 def test_regions_by_file_and_a_mask(skin):
     for name in "abc":
         shutil.copy(skin.files[3], f"{name}.png")

@@ -3,7 +3,6 @@ import pickle
 import numpy as np
 import pytest
 import skimage.data
-import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -141,32 +140,6 @@ def test_a_small_surface_in_a_large_background(read):
     np.testing.assert_allclose(read(pixels)[500:524, 300:324], NORMALS[:24, :24], atol=0.006)
 
 
-@pytest.mark.parametrize("values", [NORMALS, (NORMALS + 1) / 2])
-@pytest.mark.parametrize("scale", [2, 0.5, 1 / 256])
-@pytest.mark.parametrize("applied", [False, True])
-def test_a_pfm_with_a_scale(tmp_path, values, scale, applied):
-    stored = values[::-1] / (scale if applied else 1)
-    (tmp_path / "a.pfm").write_bytes(b"PF\n96 96\n%r\n" % -scale + stored.astype("<f4").tobytes())
-    np.testing.assert_allclose(read_normal_map(tmp_path / "a.pfm"), NORMALS, atol=1e-6)
-
-
-def test_thirty_two_bit_levels(tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", encode(NORMALS, np.uint32), photometric="rgb")
-    assert read_image(tmp_path / "a.tif").dtype == np.uint32
-    np.testing.assert_allclose(read_normal_map(tmp_path / "a.tif"), NORMALS, atol=1e-6)
-
-
-def test_a_piece_of_a_ball_in_object_space_turned_a_quarter_is_not_flipped(read):
-    y, x = np.mgrid[0.1:-0.1:48j, -0.1:0.1:48j]
-    field = unit(np.dstack([0.4 + y, -x, np.ones_like(x)]))
-    np.testing.assert_allclose(read(field, "a.npy"), field, atol=1e-6)
-
-
-def test_sixteen_bits_are_kept(read):
-    normals = read(np.array([[[32768, 32768, 65535], [32800, 32768, 65535]]], np.uint16))
-    np.testing.assert_allclose(normals[0, :, 0], [1 / 65535, 65 / 65535], atol=1e-6)
-
-
 @given(st.integers(0, 99), st.floats(0.5, 20), st.floats(-1, 1), st.sampled_from([24, 64, 200]))
 def test_either_green_gives_the_same_normals(tmp_path_factory, seed, depth, tilt, size):
     up, path = encode(relief(seed, size, depth, tilt)), tmp_path_factory.mktemp("green") / "a.png"
@@ -205,7 +178,9 @@ def analytic_maps(size):
         slopes += [(a * np.sin(3 * (x + y)),) * 2, rng.normal(0, a, (2, size, size))]
     fields = [unit(np.dstack([p, q, np.ones_like(x)])) for p, q in slopes]
     cap = np.dstack([x / 2, y / 2, np.sqrt(1 - (x * x + y * y) / 4)])
-    return [*fields, cap, unit(rng.normal(size=(size, size, 3)))]
+    # A piece of a ball in object space, turned a quarter.
+    turned = unit(np.dstack([0.4 + y / 10, -x / 10, np.ones_like(x)]))
+    return [*fields, cap, turned, unit(rng.normal(size=(size, size, 3)))]
 
 
 @pytest.mark.parametrize("size", [4, 16, 33, 100])

@@ -231,6 +231,7 @@ def test_crops_stray_points_and_clouds_are_whole(read, mesh, resave):
         "# decimated from 900 faces\n# 900 faces were removed\n{points}f 1 2 3\n",
         "# Blender 4.2\nmtllib a.mtl\no points\n{points}",
         "mtllib a.mtl\n{points}p 1 2 3\n",
+        "v 1 0 0\nv 0 1 0 # the second point\nv 0 0 1",
         "{points}f 1 2 3\nusemtl spare\n\0",
         "{points}vn -1.#IND00 0 0\nf 1//1 2//1 3//1\n",
     ],
