@@ -20,45 +20,50 @@ _LONGEST = 4.0
 
 
 @kernel
-def _join(
-    points: NDArray[Any], neighbours: NDArray[Any], reach: NDArray[Any], faces: NDArray[Any]
-) -> int:
-    """Keep triangles whose smallest sphere holds no other point, each from its widest corner."""
-    k = neighbours.shape[1]
-    d = np.empty((k, 4))
-    count = 0
-    for i in range(points.shape[0]):
+def _join(points: Any, neighbours: Any, reach: Any, d: Any, balls: Any, faces: Any) -> int:
+    """Keep triangles whose smallest sphere holds no other point, each from its widest corner.
+
+    ``d`` has a row for each neighbour: its offset, and the squares of that and of its longest edge.
+    ``balls`` has one for each pair: the centre, how far a point may intrude, and the pair's number.
+    They are filtered without a branch, since no test here can be predicted.
+    """
+    k, count, one = np.uintp(neighbours.shape[1]), 0, np.uintp(1)
+    for i in range(len(points)):
         for a in range(k):
-            for axis in range(3):
-                d[a, axis] = points[neighbours[i, a], axis] - points[i, axis]
-            d[a, 3] = d[a, 0] * d[a, 0] + d[a, 1] * d[a, 1] + d[a, 2] * d[a, 2]
-        limit = count + _MOST_FACES_A_POINT
-        for b in range(1, k):
+            other = np.uintp(neighbours[i, a])
+            x, y = points[other, 0] - points[i, 0], points[other, 1] - points[i, 1]
+            z, longest = points[other, 2] - points[i, 2], reach[other]
+            longest = longest if longest < reach[i] else reach[i]
+            d[a, 0], d[a, 1], d[a, 2] = x, y, z
+            d[a, 3], d[a, 4] = x * x + y * y + z * z, longest * longest
+        n, farthest = np.uintp(0), d[k - one, 3]
+        for b in range(k):
             for a in range(b):
                 aa, bb = d[a, 3], d[b, 3]
                 ab = d[a, 0] * d[b, 0] + d[a, 1] * d[b, 1] + d[a, 2] * d[b, 2]
-                gram = aa * bb - ab * ab
-                if 2 * ab > 1.001 * aa or gram < 0.02 * aa * bb or count == limit:
-                    continue
-                longest = min(reach[i], reach[neighbours[i, a]], reach[neighbours[i, b]])
-                if aa + bb - 2 * ab > longest * longest:
-                    continue
+                gram, edge = aa * bb - ab * ab, aa + bb - 2 * ab
                 s, t = 0.5 * bb * (aa - ab) / gram, 0.5 * aa * (bb - ab) / gram
-                x = s * d[a, 0] + t * d[b, 0]
-                y = s * d[a, 1] + t * d[b, 1]
-                z = s * d[a, 2] + t * d[b, 2]
-                radius2 = x * x + y * y + z * z
-                empty = radius2 <= d[k - 1, 3]
-                c = 0
-                while empty and c < k:
-                    distance2 = radius2 + d[c, 3] - 2 * (x * d[c, 0] + y * d[c, 1] + z * d[c, 2])
-                    empty = distance2 >= _EMPTY_SHARE * radius2
-                    c += 1
-                if empty:
-                    faces[count, 0] = i
-                    faces[count, 1] = neighbours[i, a]
-                    faces[count, 2] = neighbours[i, b]
-                    count += 1
+                radius2 = 0.5 * (s * aa + t * bb)
+                balls[n, 0], balls[n, 1] = s * d[a, 0] + t * d[b, 0], s * d[a, 1] + t * d[b, 1]
+                balls[n, 2], balls[n, 3] = s * d[a, 2] + t * d[b, 2], (1 - _EMPTY_SHARE) * radius2
+                balls[n, 4] = a * k + b
+                shapely = (2 * ab <= 1.001 * aa) & (gram >= 0.02 * aa * bb)
+                n += np.uintp(
+                    shapely & (edge <= d[a, 4]) & (edge <= d[b, 4]) & (radius2 <= farthest)
+                )
+        for c in range(k):
+            left, x, y, z, cc = np.uintp(0), 2 * d[c, 0], 2 * d[c, 1], 2 * d[c, 2], d[c, 3]
+            for j in range(n):
+                u, v, w, slack = balls[j, 0], balls[j, 1], balls[j, 2], balls[j, 3]
+                balls[left, 0], balls[left, 1], balls[left, 2] = u, v, w
+                balls[left, 3], balls[left, 4] = slack, balls[j, 4]
+                left += np.uintp(slack + cc >= u * x + v * y + w * z)
+            n = left
+        for j in range(n if n < _MOST_FACES_A_POINT else np.uintp(_MOST_FACES_A_POINT)):
+            pair = np.uintp(balls[j, 4])
+            faces[count, 0], faces[count, 1] = i, neighbours[i, pair // k]
+            faces[count, 2] = neighbours[i, pair % k]
+            count += 1
     return count
 
 
@@ -114,7 +119,8 @@ def triangulate(cloud: Mesh, *, resolution: float = 1.0) -> Mesh:
         n_neighbours = int(np.clip(1e6 / len(points), 14, 40))
         distances, nearest = tree.query(points, min(n_neighbours + 1, len(points)))
         reach = _LONGEST * distances[:, :7].max(axis=1)
-        count = _join(points, kernel_input(nearest[:, 1:], np.int32), reach, faces)
+        room = np.empty((n_neighbours, 5)), np.empty((n_neighbours**2, 5))
+        count = _join(points, kernel_input(nearest[:, 1:], np.int32), reach, *room, faces)
     if count == 0:
         raise ValueError("The points form no surface; check their units, or pass a denser cloud.")
     return replace(cloud, faces=faces[:count].copy())
