@@ -12,7 +12,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from .._jit import kernel, kernel_input
 from .holes import Holes
-from .lanes import LANES
+from .lanes import LANES, WIDE
+from .loops import steps
 from .rows import load_wide, load_wide_row, padded, prefetch, store, store_row
 
 # Up to this sigma, taps end at four sigmas as SciPy's do. Wider Gaussians are whole, to 1e-8.
@@ -46,13 +47,13 @@ def _convolve(
     """Run a `_Pass`; ``lines`` is scratch for a block of rows, each with a margin on both sides."""
     (count, height, columns), rows, pitch = stack.shape, out.shape[1], lines.shape[1]
     left, shrink = (len(taps) + LANES - 1) // LANES * LANES, (height + rows // 2) // rows
-    for image in range(count):
-        for block in range(len(firsts)):
+    for image in steps(count):
+        for block in steps(len(firsts)):
             own, first = block if len(weights) > 1 else 0, firsts[block]
-            for x in range(0, columns, 2 * LANES):
+            for x in steps(0, columns, WIDE):
                 a = b = c = d = load_wide_row(stack, 0, 0, 0, 0)
-                for k in range(weights.shape[1]):
-                    start = (image * height + sources[np.uint64(first + k)]) * columns
+                for k in steps(weights.shape[1]):
+                    start = (image * height + sources[first + k]) * columns
                     value = load_wide_row(stack, start, x, columns, 0)
                     a, b = a + value * weights[own, k, 0], b + value * weights[own, k, 1]
                     c, d = c + value * weights[own, k, 2], d + value * weights[own, k, 3]
@@ -60,23 +61,23 @@ def _convolve(
                 store(lines, left + x + pitch, b)
                 store(lines, left + x + 2 * pitch, c)
                 store(lines, left + x + 3 * pitch, d)
-            for row in range(_BLOCK):
-                for k in range(1, len(taps)):
+            for row in steps(_BLOCK):
+                for k in steps(1, len(taps)):
                     lines[row, np.uint64(left - k)] = lines[row, np.uint64(left + edges[0, k])]
                     after = np.uint64(left + columns - 1 + k)
                     lines[row, after] = lines[row, np.uint64(left + edges[1, k])]
-            for row in range(_BLOCK if (block + 1) * _BLOCK < rows else rows - block * _BLOCK):
+            for row in steps(_BLOCK if (block + 1) * _BLOCK < rows else rows - block * _BLOCK):
                 start = (image * rows + block * _BLOCK + row) * columns
                 ahead = image * height + sources[first + weights.shape[1] - 1] + 1 + row * shrink
-                for x in range(0, columns, 2 * LANES):
+                for x in steps(0, columns, WIDE):
                     # What the next block reads and writes comes from memory in the meantime.
-                    for k in range(2 * shrink):
+                    for k in steps(2 * shrink):
                         prefetch(stack, (ahead + (k >> 1)) * columns + x + (k & 1) * LANES)
                     prefetch(out, start + _BLOCK * columns + x)
                     prefetch(out, start + _BLOCK * columns + x + LANES)
                     at = row * pitch + left + x
                     value = load_wide(lines, at) * taps[0]
-                    for k in range(1, len(taps)):
+                    for k in steps(1, len(taps)):
                         value += (load_wide(lines, at - k) + load_wide(lines, at + k)) * taps[k]
                     store_row(out, start, x, columns, value)
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from .._jit import kernel, kernel_input
 from .lanes import LANES, greater, lesser, singles
+from .loops import steps
 from .poisson import balance, solve_balance
 from .rows import aligned, load, load_row, padded, store, store_row
 from .scale_space import gradient
@@ -34,16 +35,16 @@ def _fill(heights: NDArray, chords: NDArray, work: NDArray, out: NDArray) -> Non
     ``work`` is two images, written in turns, whose edges are held in a margin all round.
     """
     (_, count, rows, columns), (_, tall, pitch) = out.shape, work.shape
-    margin, span, width = (tall - rows) // 2, tall * pitch, heights.shape[2]
-    for window in range(count):
-        for step in range(len(chords) + 1):
-            side = step % 2
-            for row in range(margin, margin + rows):
-                for x in range(0, columns, LANES):
+    margin, span, width = (tall - rows) >> 1, tall * pitch, heights.shape[2]
+    for window in steps(count):
+        for step in steps(len(chords) + 1):
+            side = step & 1
+            for row in steps(margin, margin + rows):
+                for x in steps(0, columns, LANES):
                     at = (1 - side) * span + row * pitch + LANES + x
                     if step:
                         lowest, highest = singles(np.inf), singles(-np.inf)
-                        for k in range(_DIRECTIONS):
+                        for k in steps(_DIRECTIONS):
                             chord = chords[step - 1, k]
                             ends = load(work, at + chord) + load(work, at - chord)
                             lowest, highest = lesser(ends, lowest), greater(ends, highest)
@@ -56,20 +57,20 @@ def _fill(heights: NDArray, chords: NDArray, work: NDArray, out: NDArray) -> Non
                 at = side * span + row * pitch
                 store(work, at, singles(work[side, row, LANES]))
                 store(work, at + LANES + columns, singles(work[side, row, LANES + columns - 1]))
-            for k in range(margin):
+            for k in steps(margin):
                 top, bottom = (
                     side * span + margin * pitch,
                     side * span + (tall - margin - 1) * pitch,
                 )
-                for x in range(0, pitch, LANES):
+                for x in steps(0, pitch, LANES):
                     store(work, top - (k + 1) * pitch + x, load(work, top + x))
                     store(work, bottom + (k + 1) * pitch + x, load(work, bottom + x))
-        for row in range(rows):
+        for row in steps(rows):
             at, start = (
-                len(chords) % 2 * span + (margin + row) * pitch,
+                (len(chords) & 1) * span + (margin + row) * pitch,
                 (window * rows + row) * columns,
             )
-            for x in range(0, columns, LANES):
+            for x in steps(0, columns, LANES):
                 across, down = gradient(work, at + LANES, pitch, row, x, rows, columns)
                 # Tangents lean down the slope, and rows run against y.
                 store_row(out, start, x, columns, 0 - across)

@@ -14,7 +14,8 @@ from scipy.optimize import brentq
 
 from .._jit import inline, kernel_input
 from .lanes import LANES, singles
-from .rows import clamp, load, load_row, prefetch, store
+from .loops import clamp, steps
+from .rows import load, load_row, prefetch, store
 
 # A level of the pyramid serves a scale that leaves at least this much blur to do, in its pixels.
 _LEAST_BLUR = 0.85
@@ -80,10 +81,10 @@ def filter_rows(
     """
     _, count, rows, columns = planes.shape
     pitch, span = buffer.shape[2], buffer.shape[1] * buffer.shape[2]
-    for row in range(top, stop):
-        for x in range(0, columns, LANES):
+    for row in steps(top, stop):
+        for x in steps(0, columns, LANES):
             u = v = uy = vy = singles(0)
-            for k in range(taps.shape[1]):
+            for k in steps(taps.shape[1]):
                 start = (image * rows + clamp(row + k - margin, rows)) * columns
                 first = load_row(planes, start, x, columns, 0)
                 second = load_row(planes, start + count * rows * columns, x, columns, 0)
@@ -94,19 +95,19 @@ def filter_rows(
             store(buffer, at + span, v)
             store(buffer, at + 2 * span, uy)
             store(buffer, at + 3 * span, vy)
-    for k in range(6, BUFFER_PLANES if margin else 0):
-        for row in range(stop - top):
+    for k in steps(6, BUFFER_PLANES if margin else 0):
+        for row in steps(stop - top):
             at = k * span + row * pitch
             store(buffer, at, singles(buffer[k, row, LANES]))
             store(buffer, at + LANES + columns, singles(buffer[k, row, LANES + columns - 1]))
-    for row in range(stop - top):
+    for row in steps(stop - top):
         ahead = (image * rows + stop + row + taps.shape[1] - 1 - margin) * columns - row * pitch
-        for x in range(row * pitch, row * pitch + columns, LANES):
+        for x in steps(row * pitch, row * pitch + columns, LANES):
             # The next strip comes from memory in the meantime.
             prefetch(planes, ahead + x)
             prefetch(planes, ahead + x + count * rows * columns)
             u = v = ux = vx = uy = vy = singles(0)
-            for k in range(taps.shape[1]):
+            for k in steps(taps.shape[1]):
                 at, smooth, slope = 6 * span + x + LANES - margin + k, taps[2, k], taps[3, k]
                 first, second = load(buffer, at), load(buffer, at + span)
                 u, v = u + smooth * first, v + smooth * second

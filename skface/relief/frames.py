@@ -1,5 +1,6 @@
 """Turning normals into the frame of the surface that carries them."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,14 +12,14 @@ from .._params import one_of
 from ..texture._sphere_kernels import _arc_over_sine
 from .inputs import load_surface, positive
 from .lanes import LANES, greater, lane_numbers, magnitude, root, singles, total, where
-from .rows import clamp, load_triples, store_channels, store_row
+from .loops import clamp, split, steps
+from .rows import load_triples, store_channels, store_row
 
 SPACES = ("auto", "tangent", "object")
 # Within this angle of z, the logarithm at z shortens no step by more than 0.2%.
 LEVEL_TILT = 0.1
 # Slopes are held below 10: at the horizon a normal says nothing of height.
 LEAST_Z = 0.1
-_EYE, _ABOUT_Z = np.eye(3), np.array([[-1.0], [-1.0], [1.0]])
 
 
 @kernel
@@ -33,29 +34,30 @@ def _turn(
 ) -> None:
     """Turn a stack by rotations (n, h, w, 9), interpolated; ``ends`` is scratch (2, 9)."""
     (count, rows, columns, _), (_, down, across, _) = normals.shape, rotations.shape
-    for line in range(count * rows):
-        image, place = line // rows, (line % rows + top + 0.5) / cell - 0.5
-        above = clamp((2 * (line % rows + top) + 1 - cell) // (2 * cell), down)
+    for line in steps(count * rows):
+        image, row = split(line, rows)
+        place = (row + top + 0.5) / cell - 0.5
+        above = clamp(np.intp(place), down)
         below, lower = clamp(above + 1, down), place - above if place > 0 else 0.0
         first = 0
         while first < columns:
             # The pixels from one cell's centre to the next's.
-            before = clamp((2 * (first + left) + 1 - cell) // (2 * cell), across)
+            before = clamp(split(2 * (first + left) + 1 + cell, 2 * cell)[0] - 1, across)
             after = clamp(before + 1, across)
             stop = clamp(
-                after * cell + cell // 2 - left if after > before else columns, columns + 1
+                after * cell + (cell >> 1) - left if after > before else columns, columns + 1
             )
-            for k in range(9):
+            for k in steps(9):
                 a, b = rotations[image, above, before, k], rotations[image, above, after, k]
                 a += lower * (rotations[image, below, before, k] - a)
                 b += lower * (rotations[image, below, after, k] - b)
                 ends[0, k], ends[1, k] = a, b - a
-            for column in range(first, stop, LANES):
+            for column in steps(first, stop, LANES):
                 x, y, z = load_triples(normals, line * columns, column, stop)
                 share = lane_numbers() + (column + left + 0.5 - (before + 0.5) * cell)
                 share = greater(share * (1 / cell), 0)
                 u = v = w = share
-                for k in range(0, 9, 3):
+                for k in steps(0, 9, 3):
                     turned = x * ends[0, k] + y * ends[0, k + 1] + z * ends[0, k + 2]
                     turned += share * (x * ends[1, k] + y * ends[1, k + 1] + z * ends[1, k + 2])
                     u, v, w = v, w, turned
@@ -86,31 +88,45 @@ def _unit(vectors: NDArray, fallback: ArrayLike = (0, 0, 1)) -> NDArray:
     return np.where(length > 1e-12, vectors / np.maximum(length, 1e-12), fallback)
 
 
-def shortest_turns(poles: NDArray) -> NDArray:
+@kernel
+def _shortest_turns(poles: NDArray, out: NDArray) -> None:
+    for n in steps(len(poles)):
+        x, y, z = poles[n, 0], poles[n, 1], poles[n, 2]
+        length = math.sqrt(x * x + y * y + z * z)
+        x, y, z = (x / length, y / length, z / length + 1) if length > 1e-12 else (0.0, 0.0, 2.0)
+        # A half turn about the vector halfway to z, then one about z.
+        halfway = (x, y, z) if x * x + y * y + z * z > 1e-24 else (0.0, 1.0, 0.0)
+        gain = 2 / (x * x + halfway[1] * halfway[1] + z * z)
+        for i in steps(3):
+            for j in steps(3):
+                entry = gain * halfway[i] * halfway[j] - (i == j)
+                out[n, i, j] = entry if i == 2 else -entry
+
+
+def shortest_turns(poles: NDArray) -> NDArray[np.float32]:
     """Give the rotations (..., 3, 3) that take vectors (..., 3) to z by the shortest way."""
-    halfway = _unit(_unit(poles) + _EYE[2], (0, 1, 0))
-    # A half turn about the halfway vector, then one about z.
-    half_turn = 2 * halfway[..., :, None] * halfway[..., None, :] - _EYE
-    return (half_turn * _ABOUT_Z).astype(np.float32)
+    out = np.empty((*poles.shape, 3), np.float32)
+    _shortest_turns(kernel_input(poles, np.float64).reshape(-1, 3), out.reshape(-1, 3, 3))
+    return out
 
 
 @kernel
 def _sum_cells(stack: NDArray, cell: int, out: NDArray) -> None:
     count, rows, columns, _ = stack.shape
-    for line in range(count * rows):
-        image, down = line // rows, line % rows // cell
-        for across in range(out.shape[2]):
+    for line in steps(count * rows):
+        image, row = split(line, rows)
+        down = split(row, cell)[0]
+        for across in steps(out.shape[2]):
             a = b = c = n = singles(0)
             stop = clamp((across + 1) * cell, columns + 1)
-            for column in range(across * cell, stop, LANES):
+            for column in steps(across * cell, stop, LANES):
                 x, y, z = load_triples(stack, line * columns, column, stop)
                 known = x == x
                 a, b = a + where(known, x, 0), b + where(known, y, 0)
                 c, n = c + where(known, z, 0), n + where(known, 1, 0)
-            out[image, down, across, 0] += total(a)
-            out[image, down, across, 1] += total(b)
-            out[image, down, across, 2] += total(c)
-            out[image, down, across, 3] += total(n)
+            sums = total(a), total(b), total(c), total(n)
+            for k in steps(4):
+                out[image, down, across, k] += sums[k]
 
 
 def cell_sums(stack: NDArray, cell: int) -> NDArray[np.float64]:
@@ -131,8 +147,8 @@ def sum_normals(stack: NDArray[np.float32]) -> NDArray[np.float64]:
 @kernel
 def _project(normals: NDArray, turns: NDArray, arc: bool, out: NDArray) -> None:
     count, size = len(normals), normals.shape[1] * normals.shape[2]
-    for n in range(count):
-        for at in range(0, size, LANES):
+    for n in steps(count):
+        for at in steps(0, size, LANES):
             x, y, z = load_triples(normals, n * size, at, size)
             u = x * turns[n, 0, 0] + y * turns[n, 0, 1] + z * turns[n, 0, 2]
             v = x * turns[n, 1, 0] + y * turns[n, 1, 1] + z * turns[n, 1, 2]
@@ -151,7 +167,7 @@ def project(stack: NDArray, poles: NDArray | None, arc: bool) -> NDArray[np.floa
 
     They hold the tangents, Log_z, with ``arc``, and else how the height falls along x and y.
     """
-    turns = np.tile(_EYE, (len(stack), 1, 1)) if poles is None else shortest_turns(poles)
+    turns = shortest_turns(np.zeros((len(stack), 3)) if poles is None else poles)
     out = np.empty((2, *stack.shape[:3]), np.float32)
     _project(kernel_input(stack), kernel_input(turns), arc, out)
     return out

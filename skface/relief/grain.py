@@ -6,8 +6,20 @@ from numpy.typing import NDArray
 from .._jit import kernel
 from .blurring import gaussian
 from .holes import Holes
-from .lanes import LANES, floor, greater, lane_numbers, lesser, magnitude, root, singles, where
-from .rows import gather_pairs, load, load_row, store, store_channels, store_row
+from .lanes import (
+    LANES,
+    WIDE,
+    floor,
+    greater,
+    lesser,
+    magnitude,
+    root,
+    where,
+    wide,
+    wide_numbers,
+)
+from .loops import split, steps
+from .rows import gather_pairs, load_row, load_wide, load_wide_row, store, store_channels, store_row
 from .scale_space import gradient
 
 # In mm: the blur before slopes are taken, the scale of the grain, and the stride along the grain.
@@ -20,9 +32,11 @@ _TURN = 0.08  # radians a stride
 def _square_slopes(stack: NDArray, plus: NDArray, cross: NDArray) -> None:
     """Square each slope as a complex number, so that opposite ones agree."""
     count, rows, columns = stack.shape
-    for line in range(count * rows):
-        for x in range(0, columns, LANES):
-            dx, dy = gradient(stack, line * columns, columns, line % rows, x, rows, columns)
+    for line in steps(count * rows):
+        for x in steps(0, columns, LANES):
+            dx, dy = gradient(
+                stack, line * columns, columns, split(line, rows)[1], x, rows, columns
+            )
             store_row(plus, line * columns, x, columns, dx * dx - dy * dy)
             store_row(cross, line * columns, x, columns, 2 * dx * dy)
 
@@ -30,7 +44,7 @@ def _square_slopes(stack: NDArray, plus: NDArray, cross: NDArray) -> None:
 @kernel
 def _flow(plus: NDArray, cross: NDArray, out: NDArray) -> None:
     """Write unit steps, right and down, that run square to the roots of the squared slopes."""
-    for at in range(0, plus.size, LANES):
+    for at in steps(0, plus.size, LANES):
         a, b = load_row(plus, 0, at, plus.size, 0), load_row(cross, 0, at, plus.size, 0)
         long = root(a * a + b * b) + magnitude(a) + 1e-18
         gain = 1 / root(long * long + b * b)
@@ -42,18 +56,19 @@ def _flow(plus: NDArray, cross: NDArray, out: NDArray) -> None:
 def _follow(stack: NDArray, flow: NDArray, stride: float, work: NDArray, out: NDArray) -> None:
     """Take off each pixel the median height some way along the flow, in both directions."""
     count, rows, columns = stack.shape
-    for line in range(count * rows):
-        row, start = line % rows, (line - line % rows) * columns
-        for first in range(0, columns, LANES):
-            column, found = lane_numbers() + first, singles(0)
+    for line in steps(count * rows):
+        image, row = split(line, rows)
+        start = image * rows * columns
+        for first in steps(0, columns, WIDE):
+            column, found = wide_numbers() + first, wide(0)
             own = gather_pairs(
                 flow, 2 * start, found + row, 2 * columns, 2 * lesser(column, columns - 1)
             )
-            for side in range(2):
+            for side in steps(2):
                 # Places count from the pixel, where single precision is enough on any map.
-                x = y = singles(0)
+                x = y = wide(0)
                 dx, dy, on = own[0] * (2 * side - 1), own[1] * (2 * side - 1), column < columns
-                for step in range(_SKIPPED + _SAMPLED):
+                for step in steps(_SKIPPED + _SAMPLED):
                     i = floor(y + 0.5 * stride * dy + 0.5) + row
                     j = floor(x + 0.5 * stride * dx + 0.5) + column
                     on = on & (i >= -1) & (i < rows) & (j >= -1) & (j < columns)
@@ -77,16 +92,16 @@ def _follow(stack: NDArray, flow: NDArray, stride: float, work: NDArray, out: ND
                     value = where(on & (value == value), value, np.inf)
                     found += where(value < np.inf, 1, 0)
                     # One pass of a sorting network.
-                    taken = (side * _SAMPLED + step - _SKIPPED) * LANES
-                    for k in range(0, taken, LANES):
-                        held = load(work, k)
+                    taken = (side * _SAMPLED + step - _SKIPPED) * WIDE
+                    for k in steps(0, taken, WIDE):
+                        held = load_wide(work, k)
                         store(work, k, lesser(held, value))
                         value = greater(held, value)
                     store(work, taken, value)
-            lower = upper = height = load_row(stack, line * columns, first, columns, 0)
-            for k in range(_SAMPLED + 1):
-                lower = where(found > 2 * k, load(work, k * LANES), lower)
-                upper = where(found >= (2 * k if k else 1), load(work, k * LANES), upper)
+            lower = upper = height = load_wide_row(stack, line * columns, first, columns, 0)
+            for k in steps(_SAMPLED + 1):
+                lower = where(found > 2 * k, load_wide(work, k * WIDE), lower)
+                upper = where(found >= (2 * k if k else 1), load_wide(work, k * WIDE), upper)
             pit = where(height == height, height - 0.5 * (lower + upper), 0)
             store_row(out, line * columns, first, columns, pit)
 
@@ -97,5 +112,5 @@ def remove_furrows(filled: NDArray, holes: Holes, pixel_size: float, work: NDArr
     _square_slopes(gaussian(filled, _SMOOTH / pixel_size, first), second, third)
     plus = gaussian(second, _GRAIN / pixel_size, first)
     _flow(plus, gaussian(third, _GRAIN / pixel_size, second), work[2:4])
-    ranks = np.empty((2 * _SAMPLED, LANES), np.float32)
+    ranks = np.empty((2 * _SAMPLED, WIDE), np.float32)
     _follow(holes.marked(filled), work[2:4], max(_STRIDE / pixel_size, 1.0), ranks, first)

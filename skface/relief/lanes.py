@@ -17,6 +17,8 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 16
+# Wide vectors are for loops in which each step would wait on the last.
+WIDE = 2 * LANES
 INT = ir.IntType(32)
 # Callers leave out the first argument, which no type checker would follow.
 intrinsic: Any = extending.intrinsic
@@ -37,7 +39,7 @@ class _Model(models.PrimitiveModel):
         super().__init__(manager, kind, ir.VectorType(element, kind.count))
 
 
-SINGLES = Lanes(types.float32)
+_SINGLES, _WIDE = Lanes(types.float32), Lanes(types.float32, WIDE)
 
 
 def indices(values: Any) -> ir.Constant:
@@ -127,7 +129,7 @@ lesser, greater = _extreme("<"), _extreme(">")
 @intrinsic
 def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
     """Choose lane by lane; two numbers give single precision."""
-    kind = _first_lanes(chosen, other, SINGLES)
+    kind = _first_lanes(chosen, other, Lanes(types.float32, mask.count))
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         values = (convert(context, builder, args[k], signature.args[k], kind) for k in (1, 2))
@@ -143,14 +145,17 @@ def _converter(kind: Lanes) -> Any:
     return intrinsic(lambda _, value: (kind(value), lower))
 
 
+def _counter(kind: Lanes) -> Any:
+    def lower(context: Any, *_: Any) -> Any:
+        return context.get_value_type(kind)(list(range(kind.count)))
+
+    return intrinsic(lambda _: (kind(), lower))
+
+
 # Each takes a number or a vector.
-singles, doubles = _converter(SINGLES), _converter(Lanes(types.float64))
-
-
-@intrinsic
-def lane_numbers(_: Any) -> Any:
-    """Give 0, 1, 2 and so on."""
-    return SINGLES(), lambda context, *_: context.get_value_type(SINGLES)(list(range(LANES)))
+singles, doubles, wide = (_converter(kind) for kind in (_SINGLES, Lanes(types.float64), _WIDE))
+# These give 0, 1, 2 and so on.
+lane_numbers, wide_numbers = _counter(_SINGLES), _counter(_WIDE)
 
 
 @intrinsic

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from .._jit import kernel, kernel_input
 from .holes import nearest_known
-from .lanes import LANES, greater, lane_numbers, where
+from .lanes import LANES, greater, lane_numbers, where, wide
+from .loops import steps
 from .planes import N_MOMENTS, add_moments, fit_planes, flush
 from .rows import add_neighbours, load_row, load_wide_row, store_row
 
@@ -30,12 +31,12 @@ def _halve(planes: NDArray, corners: NDArray, odd_rows: int, odd: int, out: NDAr
     """
     (given, count, height, width), (_, windows, rows, columns) = planes.shape, out.shape
     span, size = count * height * width, windows * rows * columns
-    for window in range(windows):
+    for window in steps(windows):
         top = corners[window, 0] * height + corners[window, 1]
-        for row in range(rows):
-            for x in range(0, columns, LANES):
-                u = v = cover = load_wide_row(planes, 0, 0, 0, 0)
-                for tap in range((2 + odd_rows) << odd):
+        for row in steps(rows):
+            for x in steps(0, columns, LANES):
+                u = v = cover = wide(0)
+                for tap in steps((2 + odd_rows) << odd):
                     at = (top + 2 * row + (tap >> odd)) * width + corners[window, 2] + (tap & odd)
                     a = load_wide_row(planes, at, 2 * x, 2 * columns, 0)
                     b = load_wide_row(planes, at + span, 2 * x, 2 * columns, 0)
@@ -70,11 +71,11 @@ def next_level(level: NDArray) -> NDArray[np.float32]:
 def _take_planes_off(level: NDArray, tally: NDArray, sums: NDArray) -> None:
     _, count, rows, columns = level.shape
     span = count * rows * columns
-    for window in range(count):
-        for fitted in range(2):
-            for row in range(rows):
+    for window in steps(count):
+        for fitted in steps(2):
+            for row in steps(rows):
                 start, y = (window * rows + row) * columns, row - 0.5 * rows
-                for column in range(0, columns, LANES):
+                for column in steps(0, columns, LANES):
                     x = lane_numbers() + (column - 0.5 * columns)
                     u = load_row(level, start, column, columns, 0)
                     v = load_row(level, start + span, column, columns, 0)
@@ -87,8 +88,8 @@ def _take_planes_off(level: NDArray, tally: NDArray, sums: NDArray) -> None:
                     v = v * gain - x * sums[window, 10] - (sums[window, 9] + y * sums[window, 11])
                     store_row(level, start, column, columns, u)
                     store_row(level, start + span, column, columns, v)
-                if not fitted and (row % 16 == 15 or row == rows - 1):
-                    flush(tally, 0, N_MOMENTS, sums, window)
+                if not fitted and (row & 15 == 15 or row == rows - 1):
+                    flush(tally, np.intp(0), len(tally), sums, window)
             fit_planes(sums, window)
 
 

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from .._jit import inline, kernel
 from .filters import BUFFER_PLANES, Plan, filter_rows
 from .lanes import LANES, greater, lane_numbers, magnitude, root, where
+from .loops import clamp, steps
 from .planes import N_MOMENTS, add_moments, fit_planes, flush
-from .rows import add_to, aligned, clamp, load, load_row, padded, prefetch, store_row
+from .rows import add_to, aligned, load, load_row, padded, prefetch, store_row
 
 # With k1 >= k2 the principal curvatures, positive in hollows; negative values count as 0.
 CHANNELS = (
@@ -87,9 +88,9 @@ def _pool_rows(
     v0, vx0, vy0 = sums[window, 9], sums[window, 10], sums[window, 11]
     right, up = sums[window, _LEAN], sums[window, _LEAN + 1]
     cos, sin = sums[window, _LEAN + 2], sums[window, _LEAN + 3]
-    for row in range(clamp(top - above, rows + 1), clamp(stop - above, rows + 1)):
+    for row in steps(clamp(top - above, rows + 1), clamp(stop - above, rows + 1)):
         y = row - 0.5 * rows
-        for column in range(0, columns, LANES):
+        for column in steps(0, columns, LANES):
             at, x = (row + above - top) * pitch + left + column, lane_numbers() + column
             u, v = load(buffer, at), load(buffer, at + span)
             ux, vx = load(buffer, at + 2 * span), load(buffer, at + 3 * span)
@@ -142,16 +143,16 @@ def _pool(
     """Pass over each image twice: to fit each window's plane and direction, and to sum."""
     rows, depth = planes.shape[2] + 2 * margin - taps.shape[1] + 1, buffer.shape[1]
     first = 0
-    for last in range(1, len(corners) + 1):
+    for last in steps(1, len(corners) + 1):
         image = corners[first, 0]
         if last < len(corners) and corners[last, 0] == image:
             continue
-        for fitted in range(2):
-            for top in range(0, rows, depth):
+        for fitted in steps(2):
+            for top in steps(0, rows, depth):
                 stop = clamp(top + depth, rows + 1)
                 # Filtering again is quicker than reading whole filtered images back from memory.
                 filter_rows(planes, image, top, stop, taps, margin, buffer)
-                for window in range(first, last):
+                for window in steps(first, last):
                     _pool_rows(
                         planes,
                         corners,
@@ -165,7 +166,7 @@ def _pool(
                         curvature,
                         sums,
                     )
-            for window in range(last if fitted else first, last):
+            for window in steps(last if fitted else first, last):
                 fit_planes(sums, window)
                 _find_direction(sums, window)
         first = last

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from .._jit import inline
 from .lanes import LANES, singles, total
+from .loops import steps
 from .rows import add_to, load, store
 
 N_MOMENTS = 12
@@ -22,7 +23,7 @@ def add_moments(tally: NDArray, weight: Any, x: Any, y: float, u: Any, v: Any) -
 @inline
 def flush(tally: NDArray, first: int, stop: int, sums: NDArray, window: int) -> None:
     """Move some rows of a tally into a window's sums, before single precision loses digits."""
-    for k in range(first, stop):
+    for k in steps(first, stop):
         sums[window, k] += total(load(tally, k * LANES))
         store(tally, k * LANES, singles(0))
 
@@ -36,7 +37,7 @@ def fit_planes(sums: NDArray, window: int) -> None:
     xy = sums[window, 4] - count * x * y
     spread = xx * yy - xy * xy
     spread = spread if spread > 0.5 else 0.5
-    for k in range(6, N_MOMENTS, 3):
+    for k in steps(6, N_MOMENTS, 3):
         level = sums[window, k]
         with_x, with_y = sums[window, k + 1] - level * x, sums[window, k + 2] - level * y
         a, b = (with_x * yy - with_y * xy) / spread, (with_y * xx - with_x * xy) / spread

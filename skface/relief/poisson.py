@@ -17,6 +17,7 @@ from sklearn.exceptions import ConvergenceWarning
 from .._jit import inline, kernel, kernel_input
 from .holes import Holes, label_pieces
 from .lanes import LANES, doubles, total, where
+from .loops import split, steps
 from .rows import load, load_row, padded, store, store_row
 
 _MOST_STEPS = 500
@@ -35,9 +36,9 @@ def _rise(before: Any, first: Any, second: Any, after: Any, fourth: float) -> An
 def _balance(planes: NDArray, fourth: float, above: NDArray, out: NDArray) -> None:
     count, rows, columns = planes.shape[1:]
     width, nan = out.shape[2], np.nan
-    for line in range(count * rows):
-        row, across, down = line % rows, line * columns, (line + count * rows) * columns
-        for x in range(0, width, LANES):
+    for line in steps(count * rows):
+        row, across, down = split(line, rows)[1], line * columns, (line + count * rows) * columns
+        for x in steps(0, width, LANES):
             a = load_row(planes, across, x - 2, columns, nan)
             b = load_row(planes, across, x - 1, columns, nan)
             c = load_row(planes, across, x, columns, nan)
@@ -76,11 +77,11 @@ def _eliminate(
 ) -> None:
     """Solve down the columns, in place; or if there is room in ``flows``, write only those."""
     count, rows, width = spectrum.shape
-    for image in range(count):
-        for x in range(0, width, LANES):
+    for image in steps(count):
+        for x in steps(0, width, LANES):
             gain, edge = load(modes, x), load(modes, modes.shape[1] + x)
             value = passed = doubles(0)
-            for row in range(rows):
+            for row in steps(rows):
                 # Pivots are kept less 1, as the broadest cosines have gains far below that.
                 excess = gain + passed
                 inverse = 1 / (excess + (1.0 if row < rows - 1 else 0.0))
@@ -140,11 +141,11 @@ def solve_balance(target: NDArray[np.float64], columns: int) -> NDArray[np.float
 def _laplacian(stack: NDArray, known: NDArray, out: NDArray) -> None:
     """Give the `balance` of heights, along the edges between pixels that are known: 1, not 0."""
     count, rows, columns = stack.shape
-    for line in range(count * rows):
-        start, row = line * columns, line % rows
-        for x in range(0, columns, LANES):
+    for line in steps(count * rows):
+        start, row = line * columns, split(line, rows)[1]
+        for x in steps(0, columns, LANES):
             middle, flow = load_row(stack, start, x, columns, 0), doubles(0)
-            for side in range(4):
+            for side in steps(4):
                 down, right = (side == 0) - (side == 1), (side == 2) - (side == 3)
                 at, width = start + down * columns, columns * (0 <= row + down < rows)
                 rise = middle - load_row(stack, at, x + right, width, 0)

@@ -12,19 +12,17 @@ from numba import types
 from numba.core import cgutils
 from numpy.typing import NDArray
 
-from .lanes import INT, LANES, SINGLES, Lanes, call_llvm, convert, indices, intrinsic, repeat
+from .lanes import INT, LANES, WIDE, Lanes, call_llvm, convert, indices, intrinsic, repeat
 
 
-def _keep_loops(builder: Any) -> None:
-    """Spare a kernel in lanes the unrolling of its loops, which only takes time to compile."""
-    builder.function.attributes.add("optsize")
+def _data(context: Any, builder: Any, array: Any, value: Any) -> Any:
+    return context.data_model_manager[array].get(builder, value, "data")
 
 
 def _address(context: Any, builder: Any, array: Any, value: Any, at: Any, count: int) -> Any:
     if array.layout != "C":
         raise TypeError(f"Lanes need a C-ordered array, not {array}.")
-    _keep_loops(builder)
-    place = builder.gep(context.make_array(array)(context, builder, value).data, [at])
+    place = builder.gep(_data(context, builder, array, value), [at])
     kind = context.get_value_type(Lanes(array.dtype, count))
     return builder.bitcast(place, kind.as_pointer()), kind
 
@@ -111,8 +109,7 @@ def _loaders(count: int) -> tuple[Any, Any]:
 # load(array, at) reads a whole vector. load_row(array, start, column, columns, fill) reads from a
 # column of the row that begins at start, with fill in the lanes that fall off either end.
 load, load_row = _loaders(LANES)
-# Twice as many lanes, for loops that would otherwise wait on one sum.
-load_wide, load_wide_row = _loaders(2 * LANES)
+load_wide, load_wide_row = _loaders(WIDE)
 
 
 @intrinsic
@@ -168,7 +165,8 @@ def load_triples(_: Any, array: Any, start: Any, column: Any, columns: Any) -> A
 
 def _split(builder: Any, wide: Any) -> list[Any]:
     """Part the even lanes of a wide vector from the odd ones."""
-    return [_pick(builder, [wide], range(k, 2 * LANES, 2)) for k in (0, 1)]
+    orders = (indices(range(k, wide.type.count, 2)) for k in (0, 1))
+    return [builder.shuffle_vector(wide, wide, order) for order in orders]
 
 
 @intrinsic
@@ -182,21 +180,21 @@ def add_neighbours(_: Any, wide: Any) -> Any:
 @intrinsic
 def gather_pairs(_: Any, array: Any, start: Any, down: Any, pitch: Any, right: Any) -> Any:
     """Read two floats in a row from each ``start + down * pitch + right``, in whole numbers."""
-    result = types.UniTuple(SINGLES, 2)
+    result = types.UniTuple(down, 2)
 
     def lower(context: Any, builder: Any, _s: Any, args: Any) -> Any:
-        rows, columns = (builder.fptosi(args[k], ir.VectorType(INT, LANES)) for k in (2, 4))
-        steps = builder.mul(rows, repeat(builder, builder.trunc(args[3], INT), LANES))
+        rows, columns = (builder.fptosi(args[k], ir.VectorType(INT, down.count)) for k in (2, 4))
+        steps = builder.mul(rows, repeat(builder, builder.trunc(args[3], INT), down.count))
         steps = builder.add(steps, columns)
-        first = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-        pairs = ir.VectorType(ir.DoubleType(), LANES)(None)
-        for lane in map(INT, range(LANES)):
+        first = builder.gep(_data(context, builder, array, args[0]), [args[1]])
+        pairs = ir.VectorType(ir.DoubleType(), down.count)(None)
+        for lane in map(INT, range(down.count)):
             place = builder.gep(first, [builder.extract_element(steps, lane)])
             pair = _read(
                 builder, builder.bitcast(place, ir.DoubleType().as_pointer()), ir.DoubleType()
             )
             pairs = builder.insert_element(pairs, pair, lane)
-        data = builder.bitcast(pairs, ir.VectorType(ir.FloatType(), 2 * LANES))
+        data = builder.bitcast(pairs, ir.VectorType(ir.FloatType(), 2 * down.count))
         return context.make_tuple(builder, result, _split(builder, data))
 
     return result(array, types.intp, down, types.intp, right), lower
@@ -228,19 +226,6 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
         )
 
     return types.none(array, types.intp), lower
-
-
-@intrinsic
-def clamp(_: Any, at: Any, size: Any) -> Any:
-    """Hold a whole number between 0 and ``size - 1``; min and max would each be compiled."""
-
-    def lower(_c: Any, builder: Any, _s: Any, args: Any) -> Any:
-        _keep_loops(builder)
-        zero, last = args[0].type(0), builder.sub(args[1], args[1].type(1))
-        held = builder.select(builder.icmp_signed("<", args[0], last), args[0], last)
-        return builder.select(builder.icmp_signed(">", held, zero), held, zero)
-
-    return types.intp(types.intp, types.intp), lower
 
 
 def aligned(*shape: int) -> NDArray[np.float32]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from .._jit import inline, kernel, kernel_input
 from .blurring import gaussian
 from .lanes import LANES, greater, lane_bits, lane_numbers, magnitude, root, singles, where
+from .loops import split, steps
 from .rows import load_row, padded, prefetch, store, store_row
 
 FULL_WIDTH = 2 * np.sqrt(2 * np.log(2))  # of a Gaussian at half its depth, in sigmas
@@ -59,11 +60,11 @@ def _differentiate(
     """Do one scale of `climb`; ``lines`` is scratch for two padded rows."""
     count, rows, columns = stack.shape
     span, done = count * rows * columns, 0
-    for line in range(count * rows):
-        start, row = line * columns, line % rows
+    for line in steps(count * rows):
+        start, row = line * columns, split(line, rows)[1]
         if len(best) == 0 and (done == len(at) or at[done] >= start + columns):
             continue
-        for x in range(0, columns, LANES):
+        for x in steps(0, columns, LANES):
             a, above, b = _three(stack, start - (row > 0) * columns, x, columns)
             left, middle, right = _three(stack, start, x, columns)
             c, below, d = _three(stack, start + (row < rows - 1) * columns, x, columns)
@@ -84,7 +85,7 @@ def _differentiate(
             store_row(best, start, x, columns, greater(value, old))
             # Few pixels get this far, which spares most of the traffic to memory.
             better = value > greater(old, least)
-            for k in range(1, len(best) if lane_bits(better) else 0):
+            for k in steps(1, len(best) if lane_bits(better) else 0):
                 new = singles(sigma) if k == 1 else plus if k == 2 else cross
                 old = load_row(best, start + k * span, x, columns, 0)
                 store_row(best, start + k * span, x, columns, where(better, new, old))
@@ -128,9 +129,3 @@ def climb(
         least = depth / (8 * sigma) ** 0.5
         _differentiate(stack, sigma, gain, least, best, at, lines, out[k])
     return out
-
-
-def peak_offset(before: NDArray, at: NDArray, after: NDArray) -> NDArray:
-    """Give where the parabola through three samples peaks, within half a step of the middle."""
-    bend = np.maximum(2 * at - before - after, 1e-20)
-    return np.minimum(np.maximum((after - before) / (2 * bend), -0.5), 0.5)
