@@ -1,18 +1,17 @@
 """How a normal map is stored, judged from a sample of its pixels, and its decoding."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._jit import kernel
-from .curl import CERTAIN, LEAST, REGIONS_A_SIDE, curl_test, mixed_correlation
+from .curl import CERTAIN, LEAST, LEVEL, REGIONS_A_SIDE, curl_test
 
 # Black, mid-grey and white decode to lengths of 1.73, 0 and 1.73, with three like components.
 _SHORT, _LONG = 0.05, 1.45
-# A tangent-space map is level on the whole: its mean x and y are within this of 0.
-_LEVEL = 0.15
 # A small sample settles most maps; a doubtful or mostly empty one gets the large sample.
 _SAMPLE_SIZES = (2048, 131072)
 
@@ -85,14 +84,14 @@ def find_encoding(
         return encoding
     # A smooth surface changes by less than its rounding from one pixel to the next.
     stars = _sample(stored, mask, _SAMPLE_SIZES[0], reach)
-    return replace(encoding, curl=_curl(stars, encoding, CERTAIN))
+    step = _rounding(stars[0], stored.dtype, encoding)
+    return replace(encoding, curl=curl_test(decode(stars, encoding), step, CERTAIN))
 
 
-def _sample(
-    stored: NDArray[Any], mask: NDArray[np.bool_] | None, size: int, reach: int = 1
-) -> NDArray[np.float32]:
-    """Give ``(5, n, C)``: pixels, region by region, and those above, below, left and right."""
-    height, width = stored.shape[:2]
+def _places(
+    height: int, width: int, size: int, reach: int, mask: NDArray[np.bool_] | None = None
+) -> NDArray[np.intp]:
+    """Give ``(5, n)``: pixels, region by region, and those above, below, left and right."""
     if height * width <= size:
         places = np.arange(height * width)
     else:
@@ -108,13 +107,38 @@ def _sample(
     )
     row, column = np.divmod(places, width)
     inner = (row >= reach) & (row < height - reach) & (column >= reach) & (column < width - reach)
-    around = places + reach * np.array([[0], [-width], [width], [-1], [1]]) * inner
+    return places + reach * np.array([[0], [-width], [width], [-1], [1]]) * inner
+
+
+# The maps in a folder are mostly of one size.
+_usual_places = lru_cache(maxsize=4)(_places)
+
+
+def _sample(
+    stored: NDArray[Any], mask: NDArray[np.bool_] | None, size: int, reach: int = 1
+) -> NDArray[np.float32]:
+    """Give the values at ``_places``, as ``(5, n, C)``."""
+    height, width = stored.shape[:2]
+    around = (_usual_places if mask is None else _places)(height, width, size, reach, mask)
     with np.errstate(over="ignore", invalid="ignore"):
-        stars = stored.reshape(height * width, -1).take(around, axis=0).astype(np.float32)
-    stars[~(np.abs(stars) < 1e9)] = np.nan
+        stars = (
+            stored.reshape(height * width, -1).take(around, axis=0).astype(np.float32, copy=False)
+        )
     if mask is not None:
         stars[~mask.reshape(-1)[around]] = np.nan
-    return stars.compress(np.isfinite(stars[0] @ np.ones(stars.shape[2], np.float32)), axis=1)
+    if stored.dtype in (np.uint8, np.uint16):
+        return stars
+    stars[~(np.abs(stars) < 1e9)] = np.nan
+    return _only(np.isfinite(stars[0] @ np.ones(stars.shape[2], np.float32)), stars)
+
+
+def _only(kept: NDArray[np.bool_], stars: NDArray[np.float32]) -> NDArray[np.float32]:
+    return stars if kept.all() else stars.compress(kept, axis=1)
+
+
+def _share(truths: NDArray[np.bool_]) -> float:
+    """Give the mean, in a tenth of the time of ``np.mean``."""
+    return np.count_nonzero(truths) / truths.size
 
 
 def _lengths(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -130,7 +154,7 @@ def _find_scale(values: NDArray[np.float32], dtype: np.dtype[Any]) -> tuple[floa
     """Tell (n + 1) / 2 over the type's range from signed components."""
     if dtype in (np.uint8, np.uint16):
         return 2 / np.iinfo(dtype).max, -1.0
-    if np.mean(values < -0.1) > 0.01:
+    if _share(values < -0.1) > 0.01:
         return 1.0, 0.0
     lengths = _lengths(values)
     if values.shape[1] == 3 and lengths.any() and (np.abs(lengths[lengths > 0] - 1) < 1e-4).all():
@@ -159,46 +183,42 @@ def _judge(stars: NDArray[np.float32], dtype: np.dtype[Any], channels: str | Non
         if offset and stars.any():
             raise grey_error()
         raise ValueError("Every pixel is background; pass a normal map that shows a surface.")
-    # Beside background, lossy and smoothed files hold blends that are neither it nor surface.
-    lengths = _lengths(stars[0] * np.float32(scale) + np.float32(offset))
-    inner = ~np.isnan(normals[..., 0]).any(axis=0) & (lengths > 0.4)
-    if not two and surface.mean() < 0.95 and inner.sum() > surface.sum() / 3:
-        surface = inner
-    stars = stars.compress(surface, axis=1)
-    judged = channels is None and not two
-    if judged:
-        vectors = stars * np.float32(scale) + np.float32(offset)
-        two, spare = _judge_channels(vectors, blank=not stars[0, :, 2].any(), signed=offset == 0)
-        found = Encoding(scale, offset, two, spare)
-    normals = decode(stars[0], found)
-    if judged and not two:
-        _refuse_reversed(normals)
-    if np.mean(normals[:, 2] < -0.1) > 0.02:
+    if not two and _share(surface) < 0.95:
+        # Beside background, lossy and smoothed files hold blends that are neither it nor surface.
+        lengths = _lengths(stars[0] * np.float32(scale) + np.float32(offset))
+        inner = ~np.isnan(normals[..., 0]).any(axis=0) & (lengths > 0.4)
+        surface = inner if inner.sum() > surface.sum() / 3 else surface
+    stars, normals = _only(surface, stars), _only(surface, normals)
+    if channels is None and not two:
+        two, spare = _judge_channels(stars, scale, offset)
+        if two:
+            found = Encoding(scale, offset, two, spare)
+            normals = decode(stars, found)
+        else:
+            _refuse_reversed(normals[0])
+    if _share(normals[0, :, 2] < -0.1) > 0.02:
         return replace(found, object_space=True)
-    return replace(found, curl=_curl(stars, found, LEAST))
+    return replace(found, curl=curl_test(normals, _rounding(stars[0], dtype, found)))
 
 
-def _curl(stars: NDArray[np.float32], encoding: Encoding, least: float) -> float:
-    # Floats may have been 8-bit levels, so the step of the rounding is taken from the values.
-    gaps = np.diff(np.unique(stars[0, :, :2]))
-    step = np.median(gaps) * encoding.scale if len(gaps) else 0.0
-    normals = decode(stars, encoding)
-    # A map that is not level may be part of an object-space map, whose rows follow no axis.
-    across = normals[0, ~np.isnan(normals[0, :, 0]), :2]
-    level = bool(np.hypot(*across.sum(axis=0)) < _LEVEL * len(across))
-    curl = curl_test(normals, float(np.clip(step, 1e-4, 2 / 255)), level)
-    return curl if abs(curl) >= (least if level else CERTAIN) else 0.0
+def _rounding(values: NDArray[np.float32], dtype: np.dtype[Any], encoding: Encoding) -> float:
+    """Give the step between levels. Finer types may have been 8-bit, which the values show."""
+    if dtype == np.uint8:
+        return encoding.scale
+    gaps = np.diff(np.unique(values[:, :2]))
+    return float(np.clip(np.median(gaps) * encoding.scale if len(gaps) else 0, 1e-4, 2 / 255))
 
 
-def _judge_channels(vectors: NDArray[np.float32], blank: bool, signed: bool) -> tuple[bool, bool]:
+def _judge_channels(stars: NDArray[np.float32], scale: float, offset: float) -> tuple[bool, bool]:
     """Say whether z must be rebuilt from x and y, and whether blue holds something else."""
-    x, y, z = np.ascontiguousarray(vectors[0].T)
+    blank = not stars[0, :, 2].any()
+    x, y, z = np.ascontiguousarray(stars[0].T) * np.float32(scale) + np.float32(offset)
     across = x * x + y * y
-    in_disc = np.mean(across < 1.1) > 0.98
-    if signed:
+    in_disc = _share(across < 1.1) > 0.98
+    if offset == 0:
         return bool(blank and in_disc), False
     length = np.sqrt(across + z * z)
-    grey = np.mean((np.abs(x - y) < 0.03) & (np.abs(x - z) < 0.03)) > 0.95
+    grey = _share((np.abs(x - y) < 0.03) & (np.abs(x - z) < 0.03)) > 0.95
     if grey and np.abs(length - 1).max() > 1e-4:
         raise grey_error()
     if blank and across.max() < 1e-4:
@@ -208,28 +228,29 @@ def _judge_channels(vectors: NDArray[np.float32], blank: bool, signed: bool) -> 
         )
     tilt = np.hypot(x.mean(), y.mean())
     # JPEG leaves noise in a blank channel; a true z would rise with the tilt.
-    nearly_blank = tilt < 0.04 and np.mean(z < -0.7) > 0.98 and _correlation(z, across) < 0.5
+    nearly_blank = tilt < 0.04 and _share(z < -0.7) > 0.98 and _correlation(z, across) < 0.5
     if in_disc and (blank or nearly_blank):
         return True, False
     if in_disc and np.ptp(z) == 0 and np.ptp(length) > 0.02:
         return True, True
-    near_unit = np.mean(np.abs(length - 1) < 0.06) > 0.75
-    if near_unit and (np.mean(z) > 0.8 or np.mean(np.abs(length - 1) < 0.015) > 0.9):
+    near_unit = _share(np.abs(length - 1) < 0.06) > 0.75
+    if near_unit and (np.mean(z) > 0.8 or _share(np.abs(length - 1) < 0.015) > 0.9):
         return False, False
+    vectors = stars * np.float32(scale) + np.float32(offset)
     # In a photograph the three channels brighten and darken together. JPEG, which keeps more
     # brightness than colour, lends some of that to a rough normal map, but leaves it level.
     together = min(_correlation(x, y), _correlation(y, z)) > 0.7
-    if (tilt < _LEVEL and np.median(length) > 0.7) or not together:
+    if (tilt < LEVEL and np.median(length) > 0.7) or not together:
         if near_unit:
             return False, False
-        if np.mean(z > 0) > 0.95 and 0.55 < np.median(length) < 1.15:
+        if _share(z > 0) > 0.95 and 0.55 < np.median(length) < 1.15:
             # Filtering shortens real normals, but never lengthens them, and z still falls as x
             # and y grow. A bright blue channel with neither property could be either kind.
             low, high = np.quantile(length, [0.1, 0.9])
             follows = _correlation(z, np.sqrt(np.maximum(1 - across, 0))) > 0.1
             if follows or high - low < 0.06 or (low > 0.55 and high < 1.12):
                 return False, False
-        elif in_disc and tilt < _LEVEL and _is_surface(vectors):
+        elif in_disc and tilt < LEVEL and _is_surface(vectors):
             return True, True
     if together and _is_jpeg_noise(vectors, tilt):
         return False, False
@@ -242,13 +263,13 @@ def _judge_channels(vectors: NDArray[np.float32], blank: bool, signed: bool) -> 
 def _is_surface(vectors: NDArray[np.float32]) -> bool:
     """Say whether x and y are the slopes of a surface, whatever blue holds."""
     apart = abs(_correlation(vectors[0, :, 0], vectors[0, :, 1])) < 0.5
-    return apart and abs(mixed_correlation(vectors)) > LEAST
+    return apart and curl_test(vectors, 0.0) != 0
 
 
 def _is_jpeg_noise(vectors: NDArray[np.float32], tilt: float) -> bool:
     """Know a noisy map of which JPEG has kept the brightness: a photograph's is smooth."""
     brightness, z = np.nan_to_num(vectors.sum(axis=2)), vectors[0, :, 2].mean()
-    plausible = z > 0.25 and (tilt < _LEVEL or 0.95 < np.hypot(tilt, z) < 1.01)
+    plausible = z > 0.25 and (tilt < LEVEL or 0.95 < np.hypot(tilt, z) < 1.01)
     return bool(plausible and _correlation(brightness[0], brightness[1:].sum(axis=0)) < 0.3)
 
 
@@ -262,7 +283,7 @@ def grey_error() -> ValueError:
 
 def _refuse_reversed(normals: NDArray[np.float32]) -> None:
     x, _, z = normals.T
-    if x.mean() > 0.7 and np.mean(x > 0) > 0.98 and (z.mean() < 0.3 or np.mean(z < 0) > 0.02):
+    if x.mean() > 0.7 and _share(x > 0) > 0.98 and (z.mean() < 0.3 or _share(z < 0) > 0.02):
         raise ValueError(
             "The normals point along the first channel, as in OpenCV's B, G, R order; pass "
             'channels="zyx" if so, or channels="xyz" if the surface does face right.'
