@@ -61,6 +61,10 @@ def cases():
         )
     measurer, patches = SkinMeasurements(0.05), skin.normals[:8]
     yield Case("Measurements, 154 x 154", lambda: measurer.transform(patches), {}, 8, "patch")
+    yield Case("Measurements, 64 x 64", lambda: measurer.transform(blocks[:48]), {}, 48, "block")
+    yield Case(
+        "Measurements, one 64 x 64 block", lambda: measurer.transform(blocks[:1]), {}, 1, "block"
+    )
     flat, disc = make_face(1024, False), np.hypot(*(np.indices((1024, 1024)) - 511.5)) < 500
     yield Case("Height, 1024 x 1024", lambda: integrate_normals(flat), unit="map")
     yield Case("Height under a mask", lambda: integrate_normals(flat, mask=disc), unit="map")

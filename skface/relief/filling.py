@@ -78,7 +78,7 @@ def _fill(heights: NDArray, chords: NDArray, work: NDArray, out: NDArray) -> Non
 
 
 def fill_pits(level: NDArray[np.float32], reach: float) -> NDArray[np.float32]:
-    """Give a level of the same surface without its pits, up to about ``reach`` pixels in radius.
+    """Overwrite a level by the surface without its pits, up to about ``reach`` pixels in radius.
 
     Every chord across a pit lies above it, while the one along a furrow lies on its floor. So
     pores go, also those on a wrinkle, and the faintest wrinkles show among dense pores.
@@ -88,7 +88,5 @@ def fill_pits(level: NDArray[np.float32], reach: float) -> NDArray[np.float32]:
     # The level is chosen so that a chord reaches under 8 pixels: one vector is margin enough.
     pitch = padded(columns) + 2 * LANES
     margin, chords = _chords(reach, pitch)
-    filled = np.empty_like(level)
-    filled[2] = level[2]
-    _fill(heights, chords, aligned(2, rows + 2 * margin, pitch), filled)
-    return filled
+    _fill(heights, chords, aligned(2, rows + 2 * margin, pitch), level)
+    return level

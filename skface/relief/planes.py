@@ -21,7 +21,7 @@ def add_moments(tally: NDArray, weight: Any, x: Any, y: float, u: Any, v: Any) -
 
 
 @inline
-def flush(tally: NDArray, first: int, stop: int, sums: NDArray, window: int) -> None:
+def flush(tally: NDArray, first: Any, stop: int, sums: NDArray, window: int) -> None:
     """Move some rows of a tally into a window's sums, before single precision loses digits."""
     for k in steps(first, stop):
         sums[window, k] += total(load(tally, k * LANES))

@@ -160,10 +160,11 @@ def _candidates(
     # What peaks past the largest scale is a swell.
     small, reach = levels < len(sigmas) - 1, 2 * sigmas[-2]
     keep = (depths >= min_depth) & (score > _ROUND * mean) & small
-    _thin(at, fits, small, reach, *holes.shape[1:], np.zeros(int(reach) + 1, np.intp), keep)
-    at, levels, depths, widths = (part[keep] for part in (at, levels, depths, widths))
+    cursors = np.zeros(int(reach) + 1, np.intp)
+    _thin(at, fits, small, reach, best.shape[1], best.shape[2], cursors, keep)
     means, oblongs = curvatures[..., keep].swapaxes(0, 1)
-    return Pits(at, at // holes.size, depths, widths, levels, (means - 0.5 * oblongs).T)
+    at, scores = at[keep], (means - 0.5 * oblongs).T
+    return Pits(at, at // holes.size, depths[keep], widths[keep], levels[keep], scores)
 
 
 def _as_depths(stack: NDArray, sigmas: NDArray, *args: Any) -> NDArray[np.float32]:

@@ -1,6 +1,7 @@
 """Telling pores from the stubs that a median along the grain leaves of wrinkles."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +20,7 @@ _RADII = np.array([2.0, 3.0, 4.5, 2.5])
 
 
 @inline
-def _inner(pits: NDArray, missing: NDArray, image: int, row: int, column: int, margin: int) -> bool:
+def _inner(pits: NDArray, missing: NDArray, image: int, row: int, column: int, margin: Any) -> bool:
     """Tell if no hole or border is within ``margin``; without holes, ``missing`` is empty."""
     _, rows, columns = pits.shape
     inner = (
