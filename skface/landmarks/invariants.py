@@ -185,7 +185,7 @@ def tiles(radii: tuple[float, ...], spacing: float, n_columns: int) -> tuple[Any
     """Give the orbits for a flat frame: four offsets a pair, the others being their negatives."""
     margin, area, capacity, offsets, starts, chords = _orbits(radii, spacing)
     stride = n_columns + 2 * margin
-    jumps = (offsets @ np.array([[stride, 1], [1, -stride]])).reshape(-1, 4)
+    jumps = (offsets @ np.array([[stride, 1], [1, -stride]])).ravel()
     return margin, area, capacity, kernel_input(jumps, np.intp), starts, chords
 
 
@@ -223,7 +223,7 @@ def dense_volumes(height: Any, tables: Any) -> Any:
     padded, stride = frame(height, FIRST_COLUMN, n_columns, margin, VOID), n_columns + 2 * margin
     out = np.empty((n_radii, n_pixels + WIDTH), np.float32)
     sums = np.empty((n_radii + 1) * WIDTH, np.float32)
-    pixel, start, one = 0, line_start(sums), spread(1)
+    pixel, start, one, index = 0, line_start(sums), spread(1), np.uintp
     while pixel < n_pixels:
         column = pixel % n_columns
         at = (pixel // n_columns + margin) * stride + margin + column
@@ -234,18 +234,19 @@ def dense_volumes(height: Any, tables: Any) -> Any:
             n_void += 1
         for k in range(n_radii):
             store(sums, start + k * WIDTH, spread(0))
-        chord = np.uintp(0)
+        chord = index(0)
         for first in range(0 if n_void else n_radii):
             # The offsets of this ring lie in every ball from the first on.
             for pair in range(starts[first], starts[first + 1]):
-                a, b, c, d = jumps[pair, 0], jumps[pair, 1], jumps[pair, 2], jumps[pair, 3]
+                j = index(4) * pair
+                a, b, c, d = jumps[j], jumps[j + index(1)], jumps[j + index(2)], jumps[j + index(3)]
                 d0, d1 = subtract(load(padded, at - a), z), subtract(load(padded, at + a), z)
                 d2, d3 = subtract(load(padded, at - b), z), subtract(load(padded, at + b), z)
                 d4, d5 = subtract(load(padded, at - c), z), subtract(load(padded, at + c), z)
                 d6, d7 = subtract(load(padded, at - d), z), subtract(load(padded, at + d), z)
                 for k in range(first, n_radii):
-                    s, t = spread(chords[chord]), spread(chords[chord + np.uintp(1)])
-                    chord, to = chord + np.uintp(2), start + k * WIDTH
+                    s, t = spread(chords[chord]), spread(chords[chord + index(1)])
+                    chord, to = chord + index(2), start + k * WIDTH
                     # Two short chains of additions overlap better than a long one.
                     both = add(clipped(s, one, d0, d1, d2, d3), clipped(t, one, d4, d5, d6, d7))
                     store(sums, to, add(load(sums, to), both))

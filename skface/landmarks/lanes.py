@@ -98,6 +98,8 @@ def _type_compact(context: Any) -> Any:
 @extending.lower_builtin(compact)
 def _build_compact(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     builder.function.attributes.add("optsize")
+    # Lanes that do not fit a narrow processor's registers must not straddle cache lines either.
+    builder.function.attributes.alignstack = 4 * WIDTH
     return context.get_dummy_value()
 
 
