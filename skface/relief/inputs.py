@@ -59,8 +59,8 @@ def checked_surfaces(pack: Pack) -> Pack:
     """Check a pack of normal maps that may also face away."""
     # The usual gate refuses (0, 0, -1), which the back of a head has: mirror those past it.
     x, y, z = pack.data.T
-    polar = np.flatnonzero(z < 0)
-    polar = polar[z[polar] < -10 * np.maximum(np.abs(x[polar]), np.abs(y[polar]))]
+    polar = np.flatnonzero(z < -10 * np.abs(x)) if (z < 0).any() else np.empty(0, np.intp)
+    polar = polar[z[polar] < -10 * np.abs(y[polar])]
     if not len(polar):
         return checked_normals(pack)
     mirrored = pack.data.copy()

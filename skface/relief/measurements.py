@@ -74,30 +74,33 @@ def _sizes(
 
 def _heights(level: NDArray[np.float32], pixel: float) -> tuple[NDArray[np.float32], Holes]:
     """Integrate a stack of level maps, in mm, and take off their form."""
-    sums, shape = sum_normals(level), level.shape[:3]
-    falls = project(level, sums[:, :3], arc=False)
-    holes = Holes(shape) if sums[:, 3].min() == shape[1] * shape[2] else Holes.of(falls[0])
-    solved = solve_heights(falls, holes)
-    solved -= fit_forms(solved, holes)
-    return np.multiply(solved, pixel, out=np.empty(shape, np.float32), casting="same_kind"), holes
-
-
-def _measure(
-    level: NDArray[np.float32], sizes: tuple[Any, ...], in_pixels: bool
-) -> tuple[NDArray[np.float64], Pits, Wrinkles]:
-    """Give the measurements (n, 10) of a stack of level maps, and what was counted."""
-    pixel, band, min_wrinkle_depth, min_pore_depth = sizes
-    count, rows, columns, _ = level.shape
+    shape = _, rows, columns = level.shape[:3]
     if min(rows, columns) < _LEAST_SIDE:
         raise ValueError(
             f"The surface spans {rows} x {columns} pixels; pass one of at least "
             f"{_LEAST_SIDE} x {_LEAST_SIDE}."
         )
-    height, holes = _heights(level, pixel)
+    sums = sum_normals(level)
+    falls = project(level, sums[:, :3], arc=False)
+    holes = Holes(shape) if sums[:, 3].min() == rows * columns else Holes.of(falls[0])
+    # On a large map fresh pages are dear, so each array goes as soon as it has served.
+    del level
+    solved = solve_heights(falls, holes)
+    del falls
+    solved -= fit_forms(solved, holes)
+    return np.multiply(solved, pixel, out=np.empty(shape, np.float32), casting="same_kind"), holes
+
+
+def _measure(
+    height: NDArray[np.float32], holes: Holes, sizes: tuple[Any, ...], in_pixels: bool
+) -> tuple[NDArray[np.float64], Pits, Wrinkles]:
+    """Give the measurements (n, 10) of a stack of `_heights`, and what was counted."""
+    pixel, band, min_wrinkle_depth, min_pore_depth = sizes
+    count = len(height)
     relief = banded = between_blurs(height, holes, 0, _FORM / pixel)
     if band != (0, _FORM):
         banded = between_blurs(height, holes, band[0] / pixel, band[1] / pixel)
-    roughness, work = stack_roughness(banded, holes), aligned(6, count, rows, columns)
+    roughness, work = stack_roughness(banded, holes), aligned(6, *height.shape)
     holes.fill(relief)
     pores = stack_pores(relief, holes, pixel, min_pore_depth, work)
     fill_in(height, pores)
@@ -120,9 +123,10 @@ def _measure_pack(pack: Pack, sizes: tuple[Any, ...], in_pixels: bool) -> NDArra
     out = np.empty((len(pack.shapes), len(MEASUREMENTS)))
     for members, stack, _ in solid_stacks(pack):
         try:
-            out[members] = _measure(level_stack(stack, _FRAME / sizes[0]), sizes, in_pixels)[0]
+            height, holes = _heights(level_stack(stack, _FRAME / sizes[0]), sizes[0])
         except ValueError as error:
             raise ImageError(str(error), members[0]) from error
+        out[members] = _measure(height, holes, sizes, in_pixels)[0]
     return out
 
 
@@ -234,9 +238,10 @@ def measure_regions(
             np.array([down.start + span[0].start, across.start + span[1].start]),
         )
         try:
-            values, pores, wrinkles = _measure(part[None], sizes, pixel_size is None)
+            height, holes = _heights(part[None], sizes[0])
         except ValueError as error:
             raise ValueError(f"Region {name!r}: {error}") from error
+        values, pores, wrinkles = _measure(height, holes, sizes, pixel_size is None)
         rows.append({"region": name} | _named(values[0]))
         if marks:
             found = {
