@@ -107,6 +107,10 @@ def test_files_of_version_1_predict_as_they_did(name):
     with np.load(folder / "expected.npz") as stored:
         found = predictions(load_model(folder / f"{name}.skface"), stored, name.partition("_")[0])
         assert np.isfinite(found).any()
+        # The thinned weights tie. The stored answer follows NumPy's order of ties with AVX-512.
+        ties = (np.arange(999, dtype=np.float32) % 3).argsort()[:3].tolist()
+        if name == "scan_landmarker" and ties != [6, 9, 12]:
+            pytest.skip("NumPy sorts ties in another order here")
         # Processors round differently: a hundredth of a millimetre, or of a probability.
         # FaceAligner holds no weights, and follows the network that ships.
         assert_allclose(found, stored[name], atol=3 if name == "scan_aligned" else 1e-2)
