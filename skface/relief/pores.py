@@ -15,14 +15,20 @@ from .inputs import as_height, millimetres, positive
 from .lanes import LANES
 from .loops import clamp, split, steps
 from .rows import load_row, store_row
-from .sampling import peak_offset
-from .scale_space import FULL_WIDTH, climb, ladder
+from .sampling import near, sample
+from .scale_space import FULL_WIDTH, climb, ladder, peak_offset
 from .stacks import medians, single_stack
-from .stubs import find_stubs
 
 MIN_PORE_DEPTH = 0.007
 _SIGMAS = (0.05, 0.4)  # mm
-_HALF_OCTAVE = math.log(2) / 2
+_ANGLES = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+_CIRCLE = np.column_stack([np.sin(_ANGLES), np.cos(_ANGLES)])
+# Rings about a pit, so many sigmas out.
+_HEIGHT_RINGS, _PIT_RING = np.vstack([2 * _CIRCLE, 3 * _CIRCLE, 4.5 * _CIRCLE]), 2.5 * _CIRCLE
+# The places on a ring 30 degrees to either side, and the directions that are 45 degrees apart.
+_BESIDE = (np.arange(24) + np.array([[-2], [2]])) % 24
+_APART = np.abs((np.arange(12)[:, None] - np.arange(12) + 6) % 12 - 6) >= 3
+_AROUND = np.indices((3, 3)).reshape(2, 9, 1) - 1
 _MARGIN = 0.3  # mm
 # A score of this share of the mean curvature is that of principal curvatures as 7 to 3.
 _ROUND = 0.8
@@ -97,29 +103,10 @@ def _grain(means: NDArray, counts: list[int]) -> NDArray[np.float64]:
 
 
 @kernel
-def _fit(curvatures: NDArray, sigmas: NDArray, levels: NDArray, out: NDArray) -> None:
-    """Write each peak's best scale, and the score, mean, depth and sigma of the pit that fits."""
-    for n in steps(len(levels)):
-        level, score = 0, -np.inf
-        for k in steps(len(sigmas)):
-            value = curvatures[k, 0, n] - 0.5 * curvatures[k, 1, n]
-            if value > score:
-                level, score = k, value
-        mean, shift, rise = curvatures[level, 0, n], 0.0, 0.0
-        if 0 < level < len(sigmas) - 1:
-            before, after = curvatures[level - 1, 0, n], curvatures[level + 1, 0, n]
-            shift, rise = peak_offset(before, mean, after), after - before
-        levels[n], out[0, n], out[1, n] = level, score, mean
-        out[2, n], out[3, n] = (
-            mean + shift * rise / 4,
-            sigmas[level] * math.exp(_HALF_OCTAVE * shift),
-        )
-
-
-@kernel
 def _thin(
     at: NDArray,
-    fits: NDArray,
+    scores: NDArray,
+    widths: NDArray,
     small: NDArray,
     reach: float,
     rows: int,
@@ -141,8 +128,8 @@ def _thin(
                 if across > right - column:
                     break
                 apart = math.sqrt(down * down + across * across)
-                strong, weak = (n, other) if fits[0, n] >= fits[0, other] else (other, n)
-                if small[strong] & (apart <= reach) & (apart < fits[3, n] + fits[3, other]):
+                strong, weak = (n, other) if scores[n] >= scores[other] else (other, n)
+                if small[strong] & (apart <= reach) & (apart < widths[n] + widths[other]):
                     keep[weak] = False
 
 
@@ -151,25 +138,57 @@ def _candidates(
 ) -> Pits:
     """Give the round peaks of the best score."""
     at = np.empty(best.size, np.intp)
-    at = at[: _peaks(best, np.float32(0.5 * min_depth), at)]
+    at = at[: _peaks(best, np.float32(0.5 * min_depth), at)].copy()
     at = at[~holes.missing.take(at)] if holes else at
-    curvatures = _as_depths(pits, sigmas, work, at)
-    levels, fits = np.empty(len(at), np.intp), np.empty((4, len(at)))
-    _fit(curvatures, sigmas, levels, fits)
-    score, mean, depths, widths = fits
+    means, oblongs = _as_depths(pits, sigmas, work, at).swapaxes(0, 1)
+    means, scores = means.astype(np.float64), means - 0.5 * oblongs
+    level, each = scores.argmax(axis=0), np.arange(len(at))
+    middle, score, mean = (
+        np.minimum(np.maximum(level, 1), len(sigmas) - 2),
+        scores[level, each],
+        means[level, each],
+    )
+    before, centre, after = means[middle + np.array([[-1], [0], [1]]), each]
+    shift = peak_offset(before, centre, after) * (level == middle)
+    depths = mean + shift * (after - before) / 4
+    widths = sigmas[level] * np.sqrt(2) ** shift
     # What peaks past the largest scale is a swell.
-    small, reach = levels < len(sigmas) - 1, 2 * sigmas[-2]
+    small = level < len(sigmas) - 1
     keep = (depths >= min_depth) & (score > _ROUND * mean) & small
-    cursors = np.zeros(int(reach) + 1, np.intp)
-    _thin(at, fits, small, reach, best.shape[1], best.shape[2], cursors, keep)
-    means, oblongs = curvatures[..., keep].swapaxes(0, 1)
-    at, scores = at[keep], (means - 0.5 * oblongs).T
-    return Pits(at, at // holes.size, depths[keep], widths[keep], levels[keep], scores)
+    reach, (_, rows, columns) = 2 * sigmas[-2], best.shape
+    _thin(at, score, widths, small, reach, rows, columns, np.zeros(int(reach) + 1, np.intp), keep)
+    return Pits(at, at // holes.size, depths, widths, level, scores.T).only(keep)
 
 
 def _as_depths(stack: NDArray, sigmas: NDArray, *args: Any) -> NDArray[np.float32]:
     """Climb with such gains that a Gaussian pit peaks at its own sigma, with its depth."""
     return climb(stack, sigmas, 4 * sigmas**2, *args)
+
+
+def _rings(stack: NDArray, found: Pits, pattern: NDArray) -> NDArray:
+    """Give the rise (rings, 24, n) from each pit to rings about it, in the pit's depths."""
+    frames = np.zeros((6, len(found.at)))
+    frames[:2] = np.unravel_index(found.at, stack.shape)[1:]
+    frames[2] = frames[5] = found.widths
+    rims = sample(stack, found.images, frames, pattern)
+    return ((rims - stack.take(found.at)) / found.depths).reshape(
+        len(rims) // 24, 24, len(found.at)
+    )
+
+
+def _furrows(ring: NDArray) -> NDArray[np.bool_]:
+    """Tell the pits that are but a furrow: walled on two sides, and open along it."""
+    walls, each = np.minimum(ring[:12], ring[12:]), np.arange(ring.shape[1])
+    wall, way = walls.max(axis=0), (walls.argmax(axis=0) + 6) % 12
+    ahead, behind = ring[way, each] < 0.3, ring[way + 12, each] < 0.3
+    return (wall > 0.5) & ahead & behind | (wall > 1.5) & (ahead | behind)
+
+
+def _crossings(rings: NDArray) -> NDArray[np.bool_]:
+    """Tell the pits through which two furrows run, at least 45 degrees apart."""
+    dips = np.minimum(rings[:, _BESIDE[0]], rings[:, _BESIDE[1]]) - rings
+    through = dips.reshape(4, 12, rings.shape[2]).min(axis=0)
+    return (_APART[:, through.argmax(axis=0)] & (through > 0.12)).any(axis=0)
 
 
 def _misfit(height: NDArray, sigmas: NDArray, found: Pits, work: NDArray) -> NDArray:
@@ -180,6 +199,31 @@ def _misfit(height: NDArray, sigmas: NDArray, found: Pits, work: NDArray) -> NDA
     scales = _as_depths(height, sigmas[: found.levels.max(initial=-1) + 1], work, found.at)
     mean, oblong = scales[found.levels, :, np.arange(len(found.at))].T
     return np.abs(np.abs(mean - found.depths) - oblong) / found.depths
+
+
+def _inner(at: NDArray, holes: Holes, margin: int) -> NDArray[np.bool_]:
+    """Tell the pixels with no hole or border within ``margin``."""
+    _, rows, columns = holes.shape
+    _, row, column = np.unravel_index(at, holes.shape)
+    inner = (
+        np.minimum(np.minimum(row, rows - 1 - row), np.minimum(column, columns - 1 - column))
+        >= margin
+    )
+    if holes:
+        order = np.argsort(at, kind="stable")
+        inner[order] &= ~near(holes.at, at[order], margin, holes.shape)
+    return inner
+
+
+def _inside(pits: NDArray, holes: Holes, found: Pits) -> NDArray[np.bool_]:
+    """Tell the pits whose centre is on the map from those that only reach into it."""
+    _, row, column = np.unravel_index(found.at, pits.shape)
+    around = (found.images, row + _AROUND[0], column + _AROUND[1])
+    at = np.ravel_multi_index(around, pits.shape, mode="clip")
+    inner, heights = _inner(at.ravel(), holes, 1).reshape(at.shape), pits.take(at)
+    within, edge = ((heights * part).min(axis=0) for part in (inner, ~inner))
+    # A Gaussian centred on the map's very border falls by this much from one pixel to the next.
+    return inner[4] | (within < np.exp(-1 / found.widths**2) * edge)
 
 
 @kernel
@@ -234,13 +278,11 @@ def stack_pores(
     fill_in(spare, found.only(contrast(grain) > _FIRST))
     ratios = contrast(_grain(_as_depths(spare, sigmas, work, places, 1), counts))
     # Where wrinkles end, cross or leave the map, the median leaves stubs that look like pits.
-    misfit = _misfit(filled, sigmas, found, work)
-    margin = round(_MARGIN / pixel_size)
-    stubs, inner = find_stubs(
-        filled, pits, holes, found.at, found.depths, found.widths, misfit, margin
-    )
-    ratios[stubs] = 0
+    uneven, rings = _rings(pits, found, _PIT_RING)[0], _rings(filled, found, _HEIGHT_RINGS)
+    stubs = _misfit(filled, sigmas, found, work) + 2 * uneven.std(axis=0) > 1
+    ratios[stubs | _furrows(rings[0]) | _crossings(rings[1:]) | ~_inside(pits, holes, found)] = 0
     # Near an edge the median is one-sided, and only a pit about as deep as the others is believed.
+    inner = _inner(found.at, holes, round(_MARGIN / pixel_size))
     others = inner & (ratios > _SECOND)
     usual = medians(found.depths[others], images[others], count, _SURE * min_depth)
     ratios[~inner & (found.depths < 0.6 * usual[images])] = 0

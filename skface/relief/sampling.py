@@ -3,29 +3,43 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .._jit import inline, kernel
+from .._jit import kernel, kernel_input
 from .loops import clamp, split, steps
 
 
-@inline
-def interpolate(stack: NDArray, image: int, y: float, x: float) -> float:
-    """Interpolate an image in straight lines, with its edges held."""
+@kernel
+def _sample(
+    stack: NDArray, images: NDArray, frames: NDArray, pattern: NDArray, held: bool, out: NDArray
+) -> None:
     _, rows, columns = stack.shape
-    y = 0.0 if y < 0 else rows - 1.0 if y > rows - 1 else y
-    x = 0.0 if x < 0 else columns - 1.0 if x > columns - 1 else x
-    row, column = clamp(np.intp(y), rows - 1), clamp(np.intp(x), columns - 1)
-    a, b = stack[image, row, column], stack[image, row + 1, column]
-    top = a + (x - column) * (stack[image, row, column + 1] - a)
-    low = b + (x - column) * (stack[image, row + 1, column + 1] - b)
-    return top + (y - row) * (low - top)
+    one = np.uint64(1)
+    for n in steps(len(images)):
+        image = np.uint64(images[n])
+        for k in steps(len(pattern)):
+            y = frames[0, n] + pattern[k, 0] * frames[2, n] + pattern[k, 1] * frames[4, n]
+            x = frames[1, n] + pattern[k, 0] * frames[3, n] + pattern[k, 1] * frames[5, n]
+            down = 0.0 if y < 0 else rows - 1.0 if y > rows - 1 else y
+            right = 0.0 if x < 0 else columns - 1.0 if x > columns - 1 else x
+            row, column = clamp(np.intp(down), rows - 1), clamp(np.intp(right), columns - 1)
+            i, j, share = np.uint64(row), np.uint64(column), right - column
+            a, b = stack[image, i, j], stack[image, i + one, j]
+            top = a + share * (stack[image, i, j + one] - a)
+            low = b + share * (stack[image, i + one, j + one] - b)
+            inside = held | (down == y) & (right == x)
+            out[k, n] = top + (down - row) * (low - top) if inside else np.nan
 
 
-@inline
-def peak_offset(before: float, at: float, after: float) -> float:
-    """Give where the parabola through three samples peaks, within half a step of the middle."""
-    bend = 2 * at - before - after
-    shift = (after - before) / (2 * bend if bend > 1e-20 else 2e-20)
-    return -0.5 if shift < -0.5 else 0.5 if shift > 0.5 else shift
+def sample(
+    stack: NDArray, images: NDArray, frames: NDArray, pattern: NDArray, held: bool = True
+) -> NDArray[np.float32]:
+    """Interpolate in straight lines at a pattern (k, 2) of places about m points; gives (k, m).
+
+    ``frames`` (6, m) holds the row and column of each point, and of the two steps that the pattern
+    counts in. Off the image the edge is ``held``, or else the result is NaN.
+    """
+    out = np.empty((len(pattern), len(images)), np.float32)
+    _sample(stack, images, frames, kernel_input(pattern, np.float64), held, out)
+    return out
 
 
 @kernel

@@ -129,3 +129,9 @@ def climb(
         least = depth / (8 * sigma) ** 0.5
         _differentiate(stack, sigma, gain, least, best, at, lines, out[k])
     return out
+
+
+def peak_offset(before: NDArray, at: NDArray, after: NDArray) -> NDArray:
+    """Give where the parabola through three samples peaks, within half a step of the middle."""
+    bend = np.maximum(2 * at - before - after, 1e-20)
+    return np.minimum(np.maximum((after - before) / (2 * bend), -0.5), 0.5)

@@ -1,6 +1,5 @@
 """Finding wrinkles in a height image."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +7,12 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 from sklearn.utils import Bunch
 
-from .._jit import inline, kernel
+from .._jit import kernel
 from .holes import Holes, label_pieces
 from .inputs import as_height, millimetres, positive
 from .loops import clamp, split, steps
-from .sampling import interpolate, near, peak_offset
-from .scale_space import climb, ladder
+from .sampling import near, sample
+from .scale_space import climb, ladder, peak_offset
 from .stacks import single_stack
 
 MIN_WRINKLE_DEPTH = 0.015
@@ -25,7 +24,9 @@ _STRIDE, _NEAR = 0.3, 0.5
 # A furrow shallower than this share of its sigma has sides under 2.5 degrees, and is a swell.
 _GENTLEST = 0.07
 # How far from the centre line the shoulders are looked for, in sigmas of the profile.
-_SHOULDERS = np.array([2.0, 2.5, 3.0, 3.5])
+_SHOULDERS = np.array([(side * far, 0) for side in (1, -1) for far in (2.0, 2.5, 3.0, 3.5)])
+# The floor and the two sides of a furrow, at seven strides along it.
+_COURSE = np.array([(side, stride) for side in (0, 2, -2) for stride in range(-3, 4)], float)
 # A cubic spline's coefficient is a weighted sum of pixels, with weights under 1e-7 past this reach.
 _SPLINE_REACH = 14
 _SPLINE = 3**0.5 * (3**0.5 - 2) ** np.abs(np.arange(-_SPLINE_REACH - 2, _SPLINE_REACH + 2))
@@ -61,77 +62,27 @@ def _crests(best: NDArray, largest: np.float32, out: NDArray) -> int:
     return found
 
 
-@inline
-def _floor(stack: NDArray, image: int, row: int, column: int, right: int, shift: float) -> float:
-    """Interpolate by a cubic spline, with the edges held, along a row or else down a column."""
-    _, rows, columns = stack.shape
-    t, sign = abs(shift), -1 if shift < 0 else 1
-    # The B-spline's weights on the coefficients at -1, 0, 1 and 2.
-    a, d = (1 - t) * (1 - t) * (1 - t) / 6, t * t * t / 6
-    b = 2 / 3 - t * t + 3 * d
-    c, value = 1 - a - b - d, 0.0
-    for k in steps(2 * _SPLINE_REACH + 1):
-        far = sign * (k - _SPLINE_REACH)
-        i, j = clamp(row + far * (1 - right), rows), clamp(column + far * right, columns)
-        weight = a * _SPLINE[k + 3] + b * _SPLINE[k + 2] + c * _SPLINE[k + 1] + d * _SPLINE[k]
-        value += weight * stack[image, i, j]
-    return value
-
-
 @kernel
-def _profile(
-    filled: NDArray,
-    marked: NDArray,
-    best: NDArray,
-    at: NDArray,
-    pixel_size: float,
-    min_depth: float,
-    dips: NDArray,
-    out: NDArray,
-) -> None:
-    """Write six rows for the points of the centre lines; ``dips`` is scratch for 11 numbers.
-
-    They are a point's length; that again if it is a seed, and if it has a depth; the product of
-    that and the depth; and this times the cosine and sine of twice the angle across the furrow.
-    """
-    _, rows, columns = filled.shape
+def _floors(stack: NDArray, at: NDArray, steep: NDArray, shifts: NDArray, out: NDArray) -> None:
+    """Interpolate by cubic splines, with the edges held, a little along a row or down a column."""
+    _, rows, columns = stack.shape
     for n in steps(len(at)):
-        line, column = split(at[n], columns)
-        image, row = split(line, rows)
-        sigma, plus = best[1, image, row, column], np.float64(best[2, image, row, column])
-        cross, steep = np.float64(best[3, image, row, column]), 1 if plus > 0 else 0
-        before = best[0, image, row - 1 + steep, column - steep]
-        after = best[0, image, row + 1 - steep, column + steep]
-        shift = peak_offset(before, best[0, image, row, column], after)
-        y, x = row + shift * (1 - steep), column + shift * steep
-        norm = math.sqrt(plus * plus + cross * cross) + 1e-300
-        right = math.sqrt(0.5 * abs(1 + plus / norm))
-        down = math.sqrt(0.5 * abs(1 - plus / norm)) * (-1.0 if cross < 0 else 1.0)
-        stride = 2 * sigma if 2 * sigma * pixel_size > _STRIDE else _STRIDE / pixel_size
-
-        # Seven dips along the furrow, and then the line between each pair of shoulders.
-        shoulders = -np.inf
-        for k in steps(len(dips)):
-            along, far = ((k - 3) * stride, 2.0) if k < 7 else (0.0, _SHOULDERS[k - 7])
-            dips[k] = 0
-            for side in steps(-1, 2, 1 if k < 7 else 2):
-                i = y + side * far * sigma * down - along * right
-                j = x + side * far * sigma * right + along * down
-                inside = (i >= 0) & (i <= rows - 1) & (j >= 0) & (j <= columns - 1)
-                value = interpolate(filled if k < 7 else marked, image, i, j)
-                dips[k] += (0.5 if side else -1.0) * value if inside | (k < 7) else np.nan
-            shoulders = dips[k] if (k >= 7) & (dips[k] > shoulders) else shoulders
-        # Interpolating in a straight line would lift the floor of a narrow furrow.
-        depth = shoulders - _floor(filled, image, row, column, steep, shift)
-        # A seed is where a furrow keeps its direction and depth for some way, to either side.
-        least = 0.65 * dips[3]
-        seed = (dips[0] > least) & (dips[1] > least) & (dips[2] > least)
-        seed |= (dips[4] > least) & (dips[5] > least) & (dips[6] > least)
-        seed &= (depth >= min_depth) & (depth >= _GENTLEST * sigma * pixel_size)
-        length, measured = pixel_size / (right if steep else abs(down)), shoulders > -np.inf
-        amount = length * depth if measured else 0.0
-        out[0, n], out[1, n], out[2, n] = length, length * seed, length * measured
-        out[3, n], out[4, n], out[5, n] = amount, amount * plus / norm, amount * cross / norm
+        (line, column), t = split(at[n], columns), abs(shifts[n])
+        (image, row), sign = split(line, rows), -1 if shifts[n] < 0 else 1
+        down, right = sign * (1 - steep[n]), sign * steep[n]
+        # The B-spline's weights on the coefficients at -1, 0, 1 and 2.
+        a, d = (1 - t) * (1 - t) * (1 - t) / 6, t * t * t / 6
+        b = 2 / 3 - t * t + 3 * d
+        c = 1 - a - b - d
+        value = 0.0
+        for k in steps(2 * _SPLINE_REACH + 1):
+            far = k - _SPLINE_REACH
+            weight = a * _SPLINE[k + 3] + b * _SPLINE[k + 2] + c * _SPLINE[k + 1] + d * _SPLINE[k]
+            value += (
+                weight
+                * stack[image, clamp(row + far * down, rows), clamp(column + far * right, columns)]
+            )
+        out[n] = value
 
 
 def _pieces(at: NDArray, shape: tuple[int, ...]) -> NDArray[np.int32]:
@@ -159,21 +110,51 @@ def stack_wrinkles(
         # Lines run on through pinholes, but gain no length there.
         gaps = Holes(holes.shape, ndimage.grey_opening(holes.missing, (1, 3, 3)))
         at = at[~gaps.missing.take(at)]
-    points, dips = np.empty((6, len(at))), np.empty(7 + len(_SHOULDERS))
-    _profile(filled, gaps.marked(filled), best, at, pixel_size, float(min_depth), dips, points)
-    seeds = at[points[1] > 0]
-    if holes:
-        points[:, holes.missing.take(at)] = 0
+    strength, sigmas, plus, cross = best.reshape(4, -1).take(at, axis=1)
+    steep, angle = plus > 0, 0.5 * np.arctan2(cross, plus).astype(np.float64)
+    step = np.where(steep, 1, holes.shape[2])
+    shifts = peak_offset(best.take(at - step), strength, best.take(at + step)).astype(np.float64)
+    (images, rows, columns), down, right = (
+        np.unravel_index(at, holes.shape),
+        np.sin(angle),
+        np.cos(angle),
+    )
+    stride = np.maximum(2 * sigmas, _STRIDE / pixel_size)
+    places = rows + shifts * ~steep, columns + shifts * steep
+    frames = np.array([*places, down * sigmas, right * sigmas, -right * stride, down * stride])
+    images = images.copy()
 
+    # Depth runs from the line between the shoulders down to the floor; NaN if one is off the map.
+    shoulders = sample(gaps.marked(filled), images, frames, _SHOULDERS, held=False)
+    # Interpolating in a straight line would lift the floor of a narrow furrow.
+    floors = np.empty(len(at), np.float32)
+    _floors(filled, at, steep, shifts, floors)
+    depths = np.fmax.reduce(shoulders[:4] + shoulders[4:]) / 2 - floors
+    lengths = pixel_size / np.maximum(np.abs(down), right)
+    if holes:
+        lengths[holes.missing.take(at)] = 0
+
+    # A seed is where a furrow keeps its direction and depth for some way, to either side.
+    floor, left, right = sample(filled, images, frames, _COURSE).reshape(3, 7, len(at))
+    course = (left + right) / 2 - floor
+    seeds = np.maximum(course[:3].min(axis=0), course[4:].min(axis=0)) > 0.65 * course[3]
+    seeds &= depths >= np.maximum(min_depth, _GENTLEST * sigmas * pixel_size)
     # The grain of real skin joins into a net of short lines, which only this test cuts away.
-    keep, piece = near(seeds, at, round(_NEAR / pixel_size), holes.shape), _pieces(at, holes.shape)
-    keep &= (np.bincount(piece, points[1]) >= _SHORTEST)[piece]
-    at, points = at[keep], points[:, keep]
-    images = at // holes.size
-    length, _, weight, amount, cos, sin = (np.bincount(images, part, count) for part in points)
+    keep, piece = (
+        near(at[seeds], at, round(_NEAR / pixel_size), holes.shape),
+        _pieces(at, holes.shape),
+    )
+    keep &= (np.bincount(piece, lengths * seeds) >= _SHORTEST)[piece]
+
+    lengths *= keep
+    measured = depths == depths
+    weights = lengths * measured
+    amounts = weights * np.where(measured, depths, 0)
+    parts = lengths, weights, amounts, amounts * np.cos(2 * angle), amounts * np.sin(2 * angle)
+    length, weight, amount, cos, sin = (np.bincount(images, part, count) for part in parts)
     # Rows run against y, and a wrinkle runs square to the angle across it.
     directions = (90 - np.degrees(np.arctan2(sin, cos)) / 2) % 180 * (length > 0)
-    return Wrinkles(at, length, amount / np.maximum(weight, 1e-300), directions)
+    return Wrinkles(at[keep], length, amount / np.maximum(weight, 1e-300), directions)
 
 
 def find_wrinkles(

@@ -1,6 +1,5 @@
 """The loops that work a vector at a time, against plain references, at lengths that fill none."""
 
-import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -11,7 +10,7 @@ from scipy import ndimage
 from skface.relief.frames import FrameField, cell_sums, project
 from skface.relief.holes import Holes
 from skface.relief.poisson import solve_heights
-from skface.relief.sampling import interpolate, near
+from skface.relief.sampling import near, sample
 from skface.relief.stacks import medians
 from skface.texture import log_map
 
@@ -79,12 +78,15 @@ def test_tangents_are_the_logarithm_also_on_the_far_side():
     assert_allclose(np.moveaxis(project(stack, None, arc=True), 0, -1), log_map(stack), atol=1e-5)
 
 
-def test_interpolation_is_scipys():
+@pytest.mark.parametrize("held", [True, False])
+def test_sampling_is_scipys(held):
     rng = np.random.default_rng(0)
-    stack, places = rng.normal(size=(3, 9, 12)).astype(np.float32), rng.uniform(-3, 14, (2, 50))
-    plain = numba.njit(lambda stack, image, y, x: interpolate(stack, image, y, x))
-    expected = ndimage.map_coordinates(stack[1], places, order=1, mode="nearest")
-    assert_allclose([plain(stack, 1, *place) for place in places.T], expected, atol=1e-6)
+    stack, images = rng.normal(size=(3, 9, 12)).astype(np.float32), rng.integers(0, 3, 50)
+    frames, pattern = rng.uniform(-1, 6, (6, 50)), rng.uniform(-1, 1, (4, 2))
+    rows, columns = (frames[k] + pattern @ frames[k + 2 :: 2] for k in (0, 1))
+    options = {"mode": "nearest" if held else "constant", "cval": np.nan, "order": 1}
+    expected = ndimage.map_coordinates(stack, [images + 0 * rows, rows, columns], **options)
+    assert_allclose(sample(stack, images, frames, pattern, held), expected, atol=1e-6)
 
 
 @given(SIDES, SIDES, st.integers(0, 12))
