@@ -59,22 +59,22 @@ def _textured(lines: Lines, pictures: dict[bytes, Any]) -> Surface:
 def _pictures(file: Path, names: list[bytes]) -> dict[bytes, Any]:
     """Give the texture of faces with no known material, and then that of each material.
 
-    A cut library gives an error in place of a texture, which is raised only if colour is wanted.
+    A material that is cut short has an error for its texture, raised only if its colour is wanted.
     """
     found = (find_referenced(file, name) for name in dict.fromkeys(names))
     libraries: list[Path | None] = [*filter(None, found)]
-    maps: dict[bytes, Path | None] = {}
+    maps: dict[bytes, Path | ValueError | None] = {}
     for library in libraries or [find_beside(file, [f"{file.stem}.mtl", f"{file.name}.mtl"])]:
         if library is None or library.stat().st_size > _LARGEST_LIBRARY:
             continue
         material, text = b"", library.read_bytes().removeprefix(BOM_UTF8)
-        if _CUT_LIBRARY.search(text[-300:]):
-            return {b"": damaged(f"{library.name} stops within a line")}
-        for line in text.splitlines():
+        for line in text.rstrip(b"\0").splitlines():
             keyword, rest, *_ = (*line.strip().split(None, 1), b"", b"")
             if keyword.lower() == b"newmtl":
                 maps[material := b" ".join(rest.partition(b"#")[0].split())] = None
             elif keyword.lower() == b"map_kd":
                 maps[material] = find_referenced(library, _MAP_OPTIONS.sub(b"", rest))
+        if not maps.get(material) and _CUT_LIBRARY.search(text[-300:]):
+            maps[material] = damaged(f"{library.name} stops within a line")
     textures = {*maps.values()} - {None}
     return {b"": textures.pop() if len(textures) == 1 else None} | maps

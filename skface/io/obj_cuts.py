@@ -22,7 +22,7 @@ _COUNTS = (
     re.compile(rb"^[#\s]+(?:(?:total|number|num|of) )*%s[\s:=]+(?P<n>\d{1,12})\s*$" % _THINGS),
     re.compile(rb"(?:^#|(?<=vertices),) *(?P<n>\d{1,12}) %s *(?=$|[,-])" % _THINGS),
 )
-# These follow their last statement with a comment or an empty line.
+# These follow their last statement with a comment or an empty line. trimesh 3 did not even end it.
 _CLOSING_WRITERS = re.compile(rb"by meshlab|mikedh/trimesh|3ds max wavefront|max2obj")
 # Statements that some writers leave with nothing after them.
 _IDLE = (b"g", b"s", b"o", b"usemtl")
@@ -52,8 +52,6 @@ def _check_last_face(faces: list[list[bytes]]) -> None:
         raise damaged("its last face is incomplete")
     if len(earlier) < 10:
         return
-    if len(last) < min(map(len, earlier)):
-        raise damaged("its last face has fewer corners than those before it")
     *corners, corner = (corner for face in [*earlier, last] for corner in face)
     # "7/7/7" throughout, and then "17/17/1".
     if len(set(corner)) > 1 and all(len(set(numbers)) == 1 for numbers in corners):
@@ -73,13 +71,14 @@ def check_whole(
     if sign := _unmet_count(comments, lines, 0 if faces is None else len(faces)):
         raise damaged(f"{sign}, or was edited and needs that comment removed")
     closed = not ending or ending[-1][:1] in (b"", b"#")
-    promised = _CLOSING_WRITERS.search(b"\n".join(comments[:5])) is not None
+    writer, finished = _CLOSING_WRITERS.search(b"\n".join(comments[:5])), tail[-1:].isspace()
+    promised = writer is not None and (finished or b"trimesh" not in writer[0])
     if faces is None:
         sign = _sign_in_points(lines, closed, promised, has_picture)
     elif not closed:
         sign = _sign_in_mesh(lines, faces, promised)
-        if not tail[-1:].isspace() and ending[-1][:1] == b"f":
-            sign = _sign_in_last_face(lines.vertices, faces, ending[-1]) or sign
+        if not finished and ending[-1][:1] == b"f":
+            sign = _sign_in_last_face(lines, faces, ending[-1]) or sign
     if sign:
         raise ValueError(
             f"The file seems cut short ({sign}); copy or export it again. If it is whole, add the "
@@ -114,10 +113,12 @@ def _sign_in_points(lines: Lines, closed: bool, promised: bool, has_picture: boo
     return "it has no faces, and lacks its writer's ending" if promised and not closed else None
 
 
-def _sign_in_last_face(vertices: NDArray[Any], faces: NDArray[np.int32], line: bytes) -> str | None:
-    if 4 * (faces.max() + 1) < len(vertices):
+def _sign_in_last_face(lines: Lines, faces: NDArray[np.int32], line: bytes) -> str | None:
+    if len(lines.sides) > 10 and lines.sides[-1] < lines.sides[:-1].min():
+        return "its last face has fewer corners than any other"
+    if 4 * (faces.max() + 1) < len(lines.vertices):
         return "it stops within a line, before most vertices have a face"
-    is_short = b"/" not in line and has_short_index(vertices, faces, 1)
+    is_short = b"/" not in line and has_short_index(lines.vertices, faces, 1)
     return "its last index is incomplete" if is_short else None
 
 
@@ -132,7 +133,12 @@ def _sign_in_mesh(lines: Lines, faces: NDArray[np.int32], promised: bool) -> str
         ("normals", lines.normal_corners, lines.counts["vn"]),
     ):
         # With a numbering of their own, these are listed in the order that the faces need them.
-        if len(corners) and 0 <= corners.min() <= corners.max() < count:
+        # A few that all faces share show nothing.
+        if (
+            len(corners)
+            and corners.min() >= 0
+            and 100 < corners[-100:].max() == corners.max() < count
+        ):
             spare = _unused(corners, count)
             if len(spare) > 1 and spare[0] > corners.max() and (corners != lines.corners).any():
                 return f"no face uses its last {len(spare):,} {name}"

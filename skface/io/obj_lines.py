@@ -86,13 +86,13 @@ class _Reader:
     def plain(self, text: bytes) -> bytes:
         """Note the comments and names, and leave lines of numbers."""
         # Searching for one byte is many times quicker than for a pattern.
-        if b"\0" in text:
-            raise damaged("it has zero bytes among its lines")
         if b"m" in text:
             self.libraries += re.findall(rb"mtllib[ \t]([^\r\n]*)", text)
         if b"#" in text:
             self.comments += _COMMENT.findall(text)[: _MOST_COMMENTS - len(self.comments)]
             text = _COMMENT.sub(b"", text)
+        if b"\0" in text and b"\0\0" in text:
+            raise damaged("it has zero bytes among its lines")
         if b"\\" in text:
             text = re.sub(rb"\\\r?\n", b" ", text)
         return _MATERIAL.sub(self._numbered, text) if b"u" in text else text

@@ -233,11 +233,39 @@ def test_crops_stray_points_and_clouds_are_whole(read, mesh, resave):
         "mtllib a.mtl\n{points}p 1 2 3\n",
         "v 1 0 0\nv 0 1 0 # the second point\nv 0 0 1",
         "{points}f 1 2 3\nusemtl spare\n\0",
+        "# name\0\0\n{points}f 1 2 3\n\0\n",
         "{points}vn -1.#IND00 0 0\nf 1//1 2//1 3//1\n",
     ],
 )
 def test_comments_and_names_that_promise_nothing(read, text):
+    text = text.replace("# name", "#\n" * 200 + "# name")
     assert read(text.format(points=lines("v %d %d %d", np.eye(3)))).vertices.shape == (3, 3)
+
+
+def test_trimesh_3_left_its_last_line_open(read):
+    for vertices, faces in with_unused_vertices(DOME):
+        text = "# https://github.com/mikedh/trimesh\n" + plain(vertices, faces).rstrip()
+        assert len(read(text).vertices) == len(vertices)
+
+
+def test_a_last_triangle_is_a_cut_only_if_all_others_are_quadrilaterals(read):
+    points, quadrilaterals = lines("v %d %d %d", np.eye(4)[:, :3]), "f 1 2 3 4\n" * 500
+    assert len(read(f"{points}f 1 2 3\n{quadrilaterals}f 1 2 3").faces) == 1002
+    with pytest.raises(ValueError, match="fewer corners"):
+        read(f"{points}{quadrilaterals}f 1 2 3")
+
+
+def test_spare_normals_and_texture_coordinates_after_a_shared_few_are_no_cut(read):
+    text = lines("v %.4f %.4f %.4f", BALL.vertices) + "vt 0 0\nvn 0 0 1\n" * 6
+    assert len(read(text + lines("f" + " %d/1/2" * 3, BALL.faces + 1)).faces) == len(BALL.faces)
+
+
+@pytest.mark.parametrize("ending", ["Ks 0 ", "newmtl spare\nmap_Kd "])
+def test_an_odd_end_of_a_library_costs_no_texture(read, tmp_path, ending):
+    Image.fromarray(np.uint8([[RED, BLUE]])).save(tmp_path / "skin.png")
+    (tmp_path / "a.mtl").write_text(f"newmtl skin\nmap_Kd skin.png\n{ending}")
+    text = lines("v %d %d %d", np.eye(3)) + "vt .25 .5\nvt .75 .5\nusemtl skin\nf 1/1 2/1 3/2\n"
+    assert read(text).color.tolist() == [RED, RED, BLUE]
 
 
 @pytest.mark.parametrize("zeros", [0, 50])
