@@ -12,7 +12,7 @@ import numpy as np
 from .colors import find_referenced
 from .limits import MAX_FACES, MAX_VERTICES, check_count, damaged, failing_as_damage, read_part
 from .surfaces import Surface, as_indices, merge, transformed
-from .zero_tails import ends_in_zeros, zero_tail
+from .zero_tails import ends_in_zeros, fills_rows, zero_tail
 
 _COMPRESSIONS = {"KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_mesh_quantization"}
 _MOST_NODES = 10_000
@@ -80,12 +80,24 @@ def _gltf_tree(file: Path) -> Any:
 
 
 def _check_zeros(file: Path, size: int, buffer: int, tree: Any) -> None:
-    """Refuse zeros that begin within an array; a whole array of them may be meant."""
-    count = zero_tail(file)
-    for view in tree.get("bufferViews", ()):
-        written = size - count - view.get("byteOffset", 0)
-        if count and view["buffer"] == buffer and 8 < written < view["byteLength"] - 32:
-            raise ends_in_zeros(count)
+    """Refuse zeros that begin within an array; whole arrays of them may be meant."""
+    if not (count := zero_tail(file)):
+        return
+    # So may black colours, or the padding of a cloud, at the very end.
+    rows = {
+        tree["accessors"][index].get("bufferView"): tree["accessors"][index]["count"]
+        for mesh in tree.get("meshes", ())
+        for part in mesh["primitives"]
+        for name, index in part["attributes"].items()
+        if name == "COLOR_0" or part.get("mode") == 0
+    }
+    for number, view in enumerate(tree.get("bufferViews", ())):
+        length = view["byteLength"]
+        after = size - view.get("byteOffset", 0) - length
+        if view["buffer"] == buffer and 32 < count - after < length - 8:
+            row = length // rows[number] if rows.get(number) and after < 4 else 0
+            if not (row and fills_rows(count - after, row)):
+                raise ends_in_zeros(count)
 
 
 def _check_tree(tree: Any) -> None:

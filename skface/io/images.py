@@ -120,25 +120,30 @@ def _check_pnm_length(file: Path) -> None:
         row = int(width) * (4 if kind in b"Ff" else 1 if len(top) <= 3 else 2)
         row *= 3 if kind in b"F6" else 1
         check_count(int(width) * int(height), MAX_PIXELS, "pixels")
-        if file.stat().st_size <= header.end() + row * int(height):
+        if (spare := file.stat().st_size - header.end() - 1 - row * int(height)) < 0:
             raise damaged(f"it is too short for {int(width)} x {int(height)} pixels")
-        check_zero_tail(file, max(row, 1))
+        check_zero_tail(file, max(row, 1), spare)
 
 
 def _check_zeros(file: Path, kind: str, spec: Any) -> None:
     """Refuse zeros in place of the last pixels, which the decoders would take for data."""
-    size, row = file.stat().st_size, spec.width * spec.channel_bytes()
-    if size >= spec.image_bytes() and kind not in ("png", "jpeg", "webp", "pnm"):
-        # TIFF and EXR may keep their channels apart, and BMP fills each row up to four bytes.
-        row *= 1 if kind in ("tiff", "openexr") else spec.nchannels
-        check_zero_tail(file, row + -row % 4 * (kind == "bmp"))
+    size, plain = file.stat().st_size, spec.getattribute("compression") in (None, "none")
+    if plain and kind not in ("png", "jpeg", "webp", "pnm"):
+        # EXR keeps its channels apart, TIFF may, and BMP fills each row up to four bytes.
+        apart = kind == "openexr" or spec.getattribute("planarconfig") == "separate"
+        row = spec.width * (spec.channel_bytes() if apart else spec.pixel_bytes())
+        row += -row % 4 * (kind == "bmp")
+        if size >= spec.image_bytes():
+            check_zero_tail(file, row, spare=size - spec.image_bytes())
     elif kind in ("tiff", "openexr", "webp") and (count := zero_tail(file)) > min(4096, size // 8):
         raise ends_in_zeros(count)
 
 
 def _check_mark(file: Path, mark: bytes) -> None:
     # Other data may follow the end, and a JPEG's thumbnail, near the start, has its own.
-    if mark not in read_part(file, -min(file.stat().st_size // 2, 2**24)):
+    # Cameras fill a frame up with zeros.
+    tail = read_part(file, -(2**25)).rstrip(b"\0")
+    if tail.rfind(mark) < len(tail) // 2:
         raise damaged("its end is missing")
 
 

@@ -129,8 +129,14 @@ def _table(text: str, source: str, header: bool) -> Table:
     check_count(text.count("\n"), _MAX_LINES, "lines")
     check_count(max(map(text.count, "\t;")) or text.count(","), _MAX_CELLS, "cells")
     expected = (*_NAME_COLUMNS, *"xyz", "id", "file", "scan") if header else ()
-    table = parse_table(text, source, expected, header, whole=True)
+    table = parse_table(text, source, expected, header)
     check_count(len(table.names), _MAX_COLUMNS, "columns")
+    # Cells after the coordinates, such as a note, may be left out.
+    axes = [k for k, name in enumerate(table.names) if _COORDINATE.fullmatch(column_key(name))]
+    *earlier, last = (line.count(table.separator) for line in text.split("\n")[-2:])
+    unfinished = table.lines[-1:] == [text.count("\n") + 1]
+    if unfinished and last < min([max(axes, default=len(table.names) - 1), *earlier]):
+        raise ValueError(f"{table.where(-1)}: the row is cut short; copy the file again.")
     return table
 
 

@@ -46,8 +46,7 @@ class Variable:
         count = math.prod(self.shape)
         end = self.offset + count * self.stored.itemsize
         spare = file.stat().st_size - self.start - (self.size if self.compressed else end)
-        rows = [] if self.compressed else [self.shape[0] * self.stored.itemsize]
-        check_zero_tail(file, *rows, padding=spare)
+        check_zero_tail(file, 0 if self.compressed else self.shape[0] * self.stored.itemsize, spare)
         with file.open("rb") as stream:
             stream.seek(self.start)
             data = stream.read(self.size)

@@ -62,7 +62,7 @@ def read_ply(file: Path) -> Surface:
             check_last_index(file, tail)
             check_lines(file, end.end(), end[1][-1], sum(e.count for e in elements.values()))
         else:
-            check_zero_tail(file, padding=_spare_bytes(elements, file.stat().st_size - end.end()))
+            _check_zeros(file, elements, file.stat().st_size - end.end())
         stream.seek(end.end())
         body: Any = stream.readall()
     if is_text:
@@ -86,14 +86,19 @@ def read_ply(file: Path) -> Surface:
     return surface
 
 
-def _spare_bytes(elements: dict[str, _Element], body_size: int) -> int:
-    """Give the bytes that follow the data, if all faces are triangles with no other lists."""
-    sizes = (
-        element.count * (item.itemsize if counter is None else counter.itemsize + 3 * item.itemsize)
-        for element in elements.values()
-        for item, counter in element.properties.values()
-    )
-    return max(body_size - sum(sizes), 0)
+def _check_zeros(file: Path, elements: dict[str, _Element], body_size: int) -> None:
+    """Judge the end of the points or faces, taking each list to have three entries."""
+    row = end = used = 0
+    for name, element in elements.items():
+        size = sum(
+            item.itemsize if counter is None else counter.itemsize + 3 * item.itemsize
+            for item, counter in element.properties.values()
+        )
+        used += element.count * size
+        if name in ("vertex", "face") and element.count:
+            # Points may be padded with zeros; a face of zeros has no corners.
+            row, end = size if name == "vertex" else 0, used
+    check_zero_tail(file, row, max(body_size - end, 0))
 
 
 def _noted(header: bytes, name: str, count: int) -> NDArray[np.float64] | None:

@@ -34,7 +34,7 @@ def _binary_corners(file: Path, count: int) -> NDArray[Any]:
     size, needed = file.stat().st_size, 84 + 50 * count
     if count == 0 or size < needed:
         raise damaged(f"it claims {count:,} triangles in {size:,} bytes")
-    check_zero_tail(file, padding=size - needed + 49)
+    check_zero_tail(file, 50, size - needed)
     # Some exporters pad the end, which trimesh takes for a wrong count.
     return load_stl_binary(BytesIO(read_part(file, needed)))["vertices"]
 

@@ -262,10 +262,8 @@ def _numbered(rows: list[Row]) -> list[str]:
     return [str(index) for index in range(max(_width(cells) for _, cells in rows))]
 
 
-def parse_table(
-    text: str, source: str, expect: Iterable[str] = (), header: bool = True, whole: bool = False
-) -> Table:
-    """Make a :class:`Table` of text; ``whole`` refuses a last row that is short and unfinished."""
+def parse_table(text: str, source: str, expect: Iterable[str] = (), header: bool = True) -> Table:
+    """Make a :class:`Table` of text; see :func:`read_table`."""
     if "\0" in text:
         raise ValueError(f'{source} is not UTF-8 text. From a spreadsheet, save it as "CSV UTF-8".')
     if max(map(text.count, "\r\n")) > MAX_LINES or max(map(text.count, _SEPARATORS)) > MAX_CELLS:
@@ -288,11 +286,6 @@ def parse_table(
     rows = list(_split(text, separator, source, True))[at:]
     if not rows:
         raise ValueError(f"{source} is empty.")
-    *sizes, last = (len(cells) for _, cells in rows[-20:])
-    if whole and last < min(sizes, default=0) and not text.endswith(("\n", "`")):
-        raise ValueError(
-            f"{source}, line {rows[-1][0]}: the row is cut short; copy the file again."
-        )
     first = rows.pop(0)[1] if header else _numbered(rows)
     names = tuple(first[: _width(first)])
     if len(names) * len(rows) > MAX_CELLS:

@@ -37,12 +37,21 @@ def zero_tail(file: Path, run: int = 32) -> int:
     return 0 if start is None else size - start
 
 
-def check_zero_tail(file: Path, *row_sizes: int, padding: int = 0) -> None:
-    """Refuse a file that ends in zeros and has no others, unless they could be whole rows."""
-    count = zero_tail(file, 8 if row_sizes else 32) - padding
-    # The last value before them may end in a few zero bytes of its own.
-    if count > 0 and all(count > size and count % size > 3 for size in row_sizes):
+def check_zero_tail(file: Path, row: int = 0, padding: int = 0, spare: int = 0) -> None:
+    """Refuse data that ends in zeros and has no others, unless they could be whole rows.
+
+    ``row`` is the bytes in a row of pixels or in a record, and ``padding`` those after the data.
+    Where that is unknown, ``spare`` is the most that it can be.
+    """
+    count = zero_tail(file, 8 if row > _SHORTEST else 32) - padding
+    if count >= max(_SHORTEST, spare) and not (row and fills_rows(count, row)):
         raise ends_in_zeros(count)
+
+
+def fills_rows(count: int, row: int) -> bool:
+    """Say whether ``count`` zero bytes are less than a row, or whole rows and a little more."""
+    # A round number ends in zero bytes, and a picture may have a black edge too thin to be a run.
+    return count < row or count % row < (16 if row > _SHORTEST else 8 if row >= 24 else 4)
 
 
 def ends_in_zeros(count: int) -> ValueError:

@@ -10,6 +10,7 @@ import zlib
 
 import numpy as np
 import pytest
+import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -120,15 +121,59 @@ def test_a_picture_that_ends_in_zeros_is_refused(tmp_path, name):
 @pytest.mark.parametrize("name", [name for name in PICTURES if name != "a.jpg"])
 def test_a_black_background_is_no_cut(tmp_path, name):
     y, x = np.mgrid[:64, :61]
-    for kept in (y < 40, y > 20, x < 30, x + 2 * y < 90, np.hypot(x - 30, y - 20) < 30, y < 0):
+    shapes = [y < 40, y > 20, x < 30, x + 2 * y < 90, np.hypot(x - 30, y - 20) < 30, y < 0]
+    edges = [(y < 62) & (x < 59), (y % 63 > 0) & (x % 60 > 0), (y < 63) | (x < 20)]
+    for kept in shapes + edges:
         save_picture(path := tmp_path / name, NOISE[:, :61] * kept[..., None])
         np.testing.assert_array_equal(read_image(path)[..., 0] > 0, kept)
 
 
-def test_points_padded_with_rows_of_zeros_are_no_cut(tmp_path):
-    points = np.random.default_rng(0).normal(size=(200, 3))
-    np.save(tmp_path / "a.npy", np.vstack([points, np.zeros((56, 3))]))
-    np.testing.assert_array_equal(read_scan(tmp_path / "a.npy", units="mm").vertices, points)
+@pytest.mark.parametrize("name", ["a.jpg", "a.ppm", "a.bmp", "pillow.tif", "pillow.tga"])
+def test_zeros_after_a_whole_picture_are_no_cut(tmp_path, name):
+    save_picture(path := tmp_path / name, NOISE)
+    expected = read_image(path)
+    path.write_bytes(path.read_bytes() + bytes(20_001))
+    np.testing.assert_array_equal(read_image(path), expected)
+
+
+def test_black_rows_of_wide_integers_or_single_bits_are_no_cut(tmp_path):
+    depth = np.where(np.arange(128)[:, None] < 100, np.arange(1, 129), 0)
+    np.save(tmp_path / "a.npy", depth)
+    Image.fromarray(depth > 0).save(tmp_path / "a.tif")
+    for name in ("a.npy", "a.tif"):
+        np.testing.assert_array_equal(read_image(tmp_path / name).squeeze() > 0, depth > 0)
+
+
+@pytest.mark.parametrize("suffix", ["npy", "ply", "glb"])
+def test_points_padded_with_rows_of_zeros_are_no_cut(tmp_path, suffix):
+    points, path = np.random.default_rng(0).normal(size=(200, 3)), tmp_path / f"a.{suffix}"
+    padded = np.vstack([points, np.zeros((56, 3))])
+    np.save(path, padded) if suffix == "npy" else trimesh.PointCloud(padded).export(path)
+    np.testing.assert_allclose(read_scan(path, units="mm").vertices[:200], points, 1e-6)
+
+
+def test_black_last_colours_spare_triangles_and_a_blank_camera_are_no_cut(tmp_path):
+    ball = trimesh.creation.icosphere(3, 90)
+    ball.vertices += 1.1
+    stl, ply = ball.export(file_type="stl"), ball.export(file_type="ply")
+    ball.visual.vertex_colors = np.where(np.arange(642)[:, None] < 600, [9, 90, 200, 255], 0)
+    camera = b"element camera 1\n" + b"".join(b"property float c%d\n" % k for k in range(21))
+    files = {
+        "a.glb": ball.export(file_type="glb"),
+        "a.stl": stl[:80] + struct.pack("<I", 1289) + stl[84:] + bytes(9 * 50),
+        "a.ply": ply.replace(b"end_header", camera + b"end_header") + bytes(4 * 21),
+        "padded.ply": ply + bytes(300),
+    }
+    for name, data in files.items():
+        (tmp_path / name).write_bytes(data)
+        mesh = read_scan(tmp_path / name, units="mm")
+        np.testing.assert_allclose(mesh.vertices[mesh.faces[:1280]], ball.triangles, atol=1e-4)
+
+
+@pytest.mark.parametrize("head", ["name,x,y,z,note\na,1,2,3,ok", "name,x,y,z,\na,1,2,3,"])
+def test_a_last_landmark_needs_no_note(tmp_path, head):
+    (tmp_path / "a.csv").write_text(f"{head}\nb,4,5,6")
+    assert read_landmarks(tmp_path / "a.csv").tolist() == [[1, 2, 3], [4, 5, 6]]
 
 
 def test_an_ascii_ply_cut_within_its_last_index_is_refused(tmp_path):
