@@ -101,6 +101,13 @@ def _processes(count: int) -> Iterator[Executor]:
         with ProcessPoolExecutor(
             count, multiprocessing.get_context("spawn"), _start_worker
         ) as pool:
+            # Workers inherit this, so Ctrl-C cannot break one that is still importing.
+            handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+            try:
+                for _ in range(count):
+                    pool.submit(int)
+            finally:
+                signal.signal(signal.SIGINT, handler)
             yield pool
     except BrokenProcessPool:
         raise click.ClickException(

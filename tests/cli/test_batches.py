@@ -62,6 +62,18 @@ def test_processes_draw_the_same_pictures_as_threads(put, calls, monkeypatch):
     assert calls == []
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows does not hand signal settings on")
+def test_a_process_ignores_ctrl_c_even_before_it_is_set_up(monkeypatch):
+    monkeypatch.setattr(pool, "_start_worker", None)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pool._processes(1) as workers:
+            assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+            assert workers.submit(signal.getsignal, signal.SIGINT).result() == signal.SIG_IGN
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
 def test_a_wrong_size_names_the_option_and_no_python(put):
     put("a.npy")
     run("landmarks", "a.npy", "--units", 0.01, status=1)
