@@ -35,7 +35,7 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 import skface
-from skface import geometry, io, landmarks, texture
+from skface import geometry, io, landmarks, relief, texture
 from skface.datasets import make_face_scans, make_skin_patches
 
 FRGC_SCANS = 4007
@@ -219,6 +219,9 @@ def use_everything():
     texture.exp_map(texture.log_map(normals))
     texture.upsample_normals(texture.downsample_normals(2 * normals, 3), 3)
     texture.load_normals(normals[:, ::-1])
+    holed = np.where(np.eye(64)[..., None], np.nan, normals)
+    skface.SkinMeasurements(0.05).transform([holed])
+    relief.band_pass(normals[..., 0], 1, 4)
     texture.lbp_histogram(np.float64(texture.apdi(normals)), method="uniform")
     scan = make_face_scans(1, random_state=0).scans[0]
     skface.integral_invariants(landmarks.resample_scan(scan, 2.5).height, [5.0], spacing=2.5)

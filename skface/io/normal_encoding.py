@@ -119,7 +119,8 @@ def _sample(
 ) -> NDArray[np.float32]:
     """Give the values at ``_places``, as ``(5, n, C)``."""
     height, width = stored.shape[:2]
-    around = (_usual_places if mask is None else _places)(height, width, size, reach, mask)
+    wanted = height, width, size, reach
+    around = _usual_places(*wanted) if mask is None else _places(*wanted, mask)
     with np.errstate(over="ignore", invalid="ignore"):
         stars = (
             stored.reshape(height * width, -1).take(around, axis=0).astype(np.float32, copy=False)

@@ -206,7 +206,7 @@ def relief_features(
     if isinstance(X, Windows):
         return _describe_windows(sigmas, X)
     one_column(X)
-    return np.concatenate(map_batches(partial(_describe_pack, sigmas), X, n_jobs))
+    return np.concatenate(map_batches(partial(_describe_pack, sigmas), X, n_jobs, fewest=2**16))
 
 
 class ReliefTransformer(TransformerMixin, SampleEstimator):

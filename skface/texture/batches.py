@@ -135,13 +135,13 @@ def _kind(cell: Any, scalar: bool) -> Any:
     return "normals" if cell.shape[2:] == (3,) else None
 
 
-def _count_batches(total: int, most: int, workers: int) -> int:
+def _count_batches(fewest: int, most: int, workers: int, total: int) -> int:
     """Give a multiple of the workers, so that none waits for the last batch; or one if small."""
-    return workers * -(-total // (most * workers)) if total > _BATCH_PIXELS else 1
+    return workers * -(-total // (most * workers)) if total > fewest else 1
 
 
 def _table_jobs(
-    table: NDArray[np.object_], scalar: bool, most: int, workers: int
+    table: NDArray[np.object_], scalar: bool, count: Callable[[int], int]
 ) -> Iterator[_Job]:
     rows = table.tolist()
     kinds = [[_kind(cell, scalar) for cell in row] for row in rows]
@@ -149,7 +149,7 @@ def _table_jobs(
         0 if None in kind else row[0].shape[0] * row[0].shape[1]
         for row, kind in zip(rows, kinds, strict=True)
     ]
-    start, pixels, limit = 0, sizes[0], sum(sizes) / _count_batches(sum(sizes), most, workers)
+    start, pixels, limit = 0, sizes[0], sum(sizes) / count(sum(sizes))
     for index in range(1, len(rows)):
         if not sizes[index] or kinds[index] != kinds[start] or pixels >= limit:
             yield _Job(start, index, rows[start:index])
@@ -158,15 +158,15 @@ def _table_jobs(
     yield _Job(start, len(rows), rows[start:])
 
 
-def _jobs(batch: NDArray[Any], scalar: bool, most: int, workers: int) -> list[_Job]:
-    """Cut a stack or table into batches of about ``most`` pixels or fewer."""
+def _jobs(batch: NDArray[Any], scalar: bool, count: Callable[[int], int]) -> list[_Job]:
+    """Cut a stack or table into about ``count(its pixels)`` batches."""
     if batch.dtype != object:
-        count = min(len(batch), _count_batches(math.prod(batch.shape[:3]), most, workers))
-        edges = [len(batch) * i // count for i in range(count + 1)]
+        parts = min(len(batch), count(math.prod(batch.shape[:3])))
+        edges = [len(batch) * i // parts for i in range(parts + 1)]
         return [_Job(start, stop, batch[start:stop]) for start, stop in pairwise(edges)]
     ready = batch.intact_batches() if isinstance(batch, ImageTable) else ()
     if not ready or not (scalar or ready[0][0].data.ndim == 2):
-        return list(_table_jobs(batch, scalar, most, workers))
+        return list(_table_jobs(batch, scalar, count))
     edges = [0, *accumulate(len(packs[0].shapes) for packs in ready)]
     return [_Job(*ends, packs=packs) for ends, packs in zip(pairwise(edges), ready, strict=True)]
 
@@ -198,6 +198,7 @@ def map_batches(
     *,
     scalar: bool = False,
     pixels: int = _BATCH_PIXELS,
+    fewest: int = _BATCH_PIXELS,
     check: bool = True,
     out: NDArray[Any] | None = None,
     put: Callable[..., object] = np.copyto,
@@ -205,14 +206,16 @@ def map_batches(
     """Call ``function(one checked pack a level)`` on consecutive batches of X.
 
     Errors name the sample. Files are read one at a time. ``scalar`` admits (H, W) images, and
-    ``pixels`` is the size of a batch. Without ``check``, checking normals is left to ``function``.
+    ``pixels`` is the size of a batch; up to ``fewest`` are not worth waking a thread for. Without
+    ``check``, checking normals is left to ``function``.
+
     ``out`` has a row a sample: in this process ``function`` is also passed its own rows, to fill,
     and a result from another process goes there by ``put(rows, result)``.
     """
     batch = as_batch(X, scalar)
     # One sample needs no plan, which would take as long as a small one's pixels.
     workers, threads = plan_workers(n_jobs) if len(batch) > 1 else (1, False)
-    jobs = _jobs(batch, scalar, pixels, workers)
+    jobs = _jobs(batch, scalar, partial(_count_batches, fewest, pixels, workers))
     run = partial(
         _run, function, partial(_load, scalar=scalar, check=check), out if threads else None
     )

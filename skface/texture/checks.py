@@ -104,14 +104,14 @@ def _integrability(x: NDArray[Any], y: NDArray[Any], z: NDArray[Any]) -> float:
 
 def _refuse_direction(image: NDArray[Any], mean: NDArray[Any], count: float, index: int) -> None:
     """Judge a map whose mean normal is nearer to x than to z, or points away."""
-    if (np.nanmax(image, axis=(0, 1)) == np.nanmin(image, axis=(0, 1))).all():
-        return
     x, y, z = mean
-    if z < -0.8:
-        raise ImageError(_AWAY, index)
-    if x < min(0.35 + count**-0.5, 0.5):
+    if z >= -0.8 and x < min(0.35 + count**-0.5, 0.5):
         return
     channels = np.moveaxis(image, 2, 0)
+    if all(np.nanmax(channel) == np.nanmin(channel) for channel in channels):
+        return
+    if z < -0.8:
+        raise ImageError(_AWAY, index)
     as_given, swapped = _integrability(*channels), _integrability(*channels[::-1])
     # However steep, a surface that is seen has no normals that point away. Half of a BGR map's do.
     hidden = (channels[2] < 0).sum() > 0.05 * count
