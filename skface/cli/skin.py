@@ -93,6 +93,7 @@ def skin() -> None:
 )
 @_pixel_size
 @_green
+@_channels
 @options.jobs_option
 def export(paths: tuple[Path, ...], **settings: Any) -> None:
     """Export lit patches, and a blank table, for raters.

@@ -60,6 +60,7 @@ def export_rating_patches(
     subjects: Sequence[Any] | None = None,
     pixel_size: float | None = None,
     green: str | None = None,
+    channels: str | None = None,
     random_state: Any = None,
 ) -> Path:
     """Cut patches from normal maps, relight them for raters, and write a blank rating table.
@@ -89,6 +90,8 @@ def export_rating_patches(
         The side of a pixel in mm, for the table.
     green : {"up", "down"}, optional
         For paths, as in :func:`~skface.io.read_normal_map`.
+    channels : {"xyz", "zyx", "xy"}, optional
+        Likewise.
     random_state : int, RandomState or None, default=None
         The seed of the choice and of the order.
 
@@ -139,7 +142,8 @@ def export_rating_patches(
             named = is_path or isinstance(sample, LazySample)
             subject = Path(str(sample)).stem if named else f"map {index + 1}"
             with naming_sample(index, sample):
-                surface = load_surface(NormalMapFile(sample, green=green) if is_path else sample)
+                file = NormalMapFile(sample, green=green, channels=channels) if is_path else sample
+                surface = load_surface(file)
                 for name, patch in _patches(surface, regions or _grid(surface, size), most, rng):
                     stored = np.nan_to_num(np.rint((patch + 1) * 32767.5)).astype(np.uint16)
                     write_image(Path(scratch, f"patches{len(found)}.png"), stored)

@@ -188,6 +188,9 @@ def test_a_map_in_another_order_of_channels_names_the_option_that_reads_it(skin)
     assert '--channels "zyx"' in run("skin", "measure", "a.png", "b.png", "-o", "1.csv", status=1)
     run("skin", "measure", "b.png", "--channels", "zyx", "-o", "2.csv")
     assert rows("2.csv")[0]["sq"] == rows("1.csv")[0]["sq"]
+    run("skin", "export", "a.png", "-o", "1")
+    run("skin", "export", "b.png", "--channels", "zyx", "-o", "2")
+    assert (read_image("1/patches/00001.png") == read_image("2/patches/00001.png")).all()
 
 
 def test_regions_by_file_and_a_mask(skin):
