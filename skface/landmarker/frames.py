@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._jit import brief_kernel, kernel_input
-from ..landmarks.lanes import compact
+from .._lanes import steps
 
 # The landmarks after a reflection, in the order of LANDMARK_NAMES.
 MIRRORED = np.array([0, 2, 1, 4, 3, 5, 6, 8, 7, 9])
@@ -46,13 +46,12 @@ def centred(landmarks: NDArray[Any]) -> NDArray[np.float64]:
 @brief_kernel
 def fill_frames(shape: Any, landmarks: Any, work: Any, frames: Any) -> None:
     """Fit by Jacobi's SVD of the covariance. A row of ``work``, (3, 6), holds ``s * u``, then v."""
-    compact()
-    for i in range(len(landmarks)):
+    for i in steps(len(landmarks)):
         size = 0.0
-        for a in range(3):
-            for b in range(3):
+        for a in steps(3):
+            for b in steps(3):
                 moment = centre = 0.0
-                for k in range(landmarks.shape[1]):
+                for k in steps(landmarks.shape[1]):
                     moment += _SHARES[k] * shape[k, a] * landmarks[i, k, b]
                     centre += _SHARES[k] * landmarks[i, k, b]
                     size += _SHARES[k] * shape[k, a] * shape[k, a] / 3
@@ -60,17 +59,17 @@ def fill_frames(shape: Any, landmarks: Any, work: Any, frames: Any) -> None:
         # Three turns in a row with nothing to do leave the lengths of all three rows known.
         p = quiet = least = 0
         total, shortest = 0.0, np.inf
-        for turn in range(60):
+        for turn in steps(60):
             p, q = turn % 3, (turn + 1) % 3
             pp = qq = pq = 0.0
-            for b in range(3):
+            for b in steps(3):
                 u, v = work[p, b], work[q, b]
                 pp, qq, pq = pp + u * u, qq + v * v, pq + u * v
             if pq * pq > 1e-28 * pp * qq:
                 ratio = (qq - pp) / (2 * pq)
                 tan = math.copysign(1.0, ratio) / (abs(ratio) + math.sqrt(1 + ratio * ratio))
                 cos = 1 / math.sqrt(1 + tan * tan)
-                for b in range(work.shape[1]):
+                for b in steps(work.shape[1]):
                     u, v = work[p, b], work[q, b]
                     work[p, b], work[q, b] = cos * (u - tan * v), cos * (v + tan * u)
                 quiet, total, shortest = 0, 0.0, np.inf
@@ -85,11 +84,11 @@ def fill_frames(shape: Any, landmarks: Any, work: Any, frames: Any) -> None:
         scale = 0.5 if scale < 0.5 else 1.5 if scale > 1.5 else scale
         p, q = (least + 1) % 3, (least + 2) % 3
         first, second = frames[i, AXES, p], frames[i, AXES, q]
-        for a in range(len(work)):
+        for a in steps(len(work)):
             # The weakest direction follows from the other two, which rules out a reflection.
             c, d = (a + 1) % 3, (a + 2) % 3
             third = (work[p, c] * work[q, d] - work[p, d] * work[q, c]) / (first * second)
-            for b in range(len(work)):
+            for b in steps(len(work)):
                 value = work[p, a] / first * work[p, 3 + b] + work[q, a] / second * work[q, 3 + b]
                 value += third * work[least, 3 + b]
                 frames[i, AXES + a, b], frames[i, INVERSE + b, a] = value * scale, value / scale

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._jit import exact_kernel, kernel_input
+from .._lanes import LANES, floats_at
 from ..geometry import RangeScan
 from ..landmarks import fill_holes, resample_scan
 from ..landmarks.cleaning import bridge, bridge_room, cleaned
-from ..landmarks.lanes import WIDTH, floats_at
 
 COARSE, FINE = 4.0, 1.0
 # Millimetres about the landmarks that the patches reach.
@@ -72,8 +72,8 @@ def _halving(scan: RangeScan, spacing: float, max_gap: int) -> tuple[RangeScan, 
         step, x, y = 2 * step, x + step / 2, y - step / 2
     if not times:
         return _grid(scan.height, step, (x, y)), NO_HALVING
-    z, out = kernel_input(scan.height), np.empty(n_rows * n_columns + WIDTH, np.float32)
-    height = out[:-WIDTH].reshape(n_rows, n_columns)
+    z, out = kernel_input(scan.height), np.empty(n_rows * n_columns + LANES, np.float32)
+    height = out[:-LANES].reshape(n_rows, n_columns)
     room = bridge_room(height.size), np.empty(z.size // 3, np.float32)
     work = z, times, 6 * scan.spacing, max_gap * (step == spacing), *room, out
     return _grid(height, step, (x, y)), work

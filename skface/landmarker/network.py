@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..landmarks.lanes import aligned
+from .._lanes import aligned_copy
 
 # Arrays "w0", "b0", "w1", ... and whatever else the step needs.
 Layers = dict[str, NDArray[Any]]
@@ -40,7 +40,9 @@ def activations(layers: Layers, features: NDArray[np.float32]) -> list[NDArray[n
 def with_aligned_weights(network: Network) -> Network:
     """Copy the weights to where they are quickest to read."""
     return {
-        step: {name: aligned(array) if name[0] == "w" else array for name, array in layers.items()}
+        step: {
+            name: aligned_copy(array) if name[0] == "w" else array for name, array in layers.items()
+        }
         for step, layers in network.items()
     }
 

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._jit import brief_kernel, exact_kernel, kernel_input
+from .._lanes import steps
 from ..geometry import RangeScan
 from ..landmarks.cleaning import RING, despike
-from ..landmarks.lanes import compact, frame
+from ..landmarks.framing import frame
 from .frames import AXES, FRAME, INVERSE, Frames, fill_frames
 from .grids import FINE, SPIKE, fine_grid
 from .network import Layers
@@ -56,18 +57,17 @@ def steps_of(steps: Sequence[Layers]) -> Steps:
 def _describe(
     patches: Any, shape: Any, landmarks: Any, frames: Any, centres: Any, features: Any
 ) -> None:
-    compact()
-    for n in range(len(centres)):
+    for n in steps(len(centres)):
         i, p, size = n // len(patches), n % len(patches), 0.0
-        for a in range(3):
+        for a in steps(3):
             centre = landmarks[i, int(patches[p, _ANCHOR]), a]
-            for b in range(3):
+            for b in steps(3):
                 centre += frames[i, AXES + a, b] * patches[p, _OFFSET + b]
                 size += frames[i, AXES + a, b] * frames[i, AXES + a, b]
             centres[n, a] = centre
-            for k in range(len(shape)):
+            for k in steps(len(shape)):
                 local = -shape[k, a]
-                for b in range(3):
+                for b in steps(3):
                     local += frames[i, INVERSE + a, b] * (landmarks[i, k, b] - frames[i, 0, b])
                 features[n, 2 * CELLS + 3 * k + a] = 0.05 * local
         features[n, N_FEATURES - 1] = size / 3 - 1
@@ -90,15 +90,14 @@ def _refine(
     raw: Any,
     z: Any,
     origin: Any,
-    steps: Any,
+    tables: Any,
     shape: Any,
     landmarks: Any,
     frames: Any,
     out: Any,
 ) -> None:
     """Move the landmarks in place. With a threshold, ``z`` is first made from ``raw``."""
-    compact()
-    (band, left, threshold, pixels), (nets, patches, units) = raw, steps
+    (band, left, threshold, pixels), (nets, patches, units) = raw, tables
     (n_rows, n_columns), first = z.shape, 0
     if threshold >= 0:
         despike(
@@ -108,7 +107,7 @@ def _refine(
             n_columns,
             pixels,
         )
-    for step in range(len(nets)):
+    for step in steps(len(nets)):
         count, widest, answers = nets[step, PATCHES], nets[step, WIDEST], out[step]
         own, first = patches[first : first + count], first + count
         centres = np.empty((len(landmarks) * count, 3))
@@ -120,11 +119,11 @@ def _refine(
         fill_patches(z, origin[0], origin[1], centres, frames, own, features)
         answer(nets[step], features, work, live, answers)
         hope = False
-        for i in range(len(landmarks)):
+        for i in steps(len(landmarks)):
             hope |= answers[i, N_ANSWERS - 1] > HOPELESS
-            for k in range(landmarks.shape[1]):
-                for a in range(3):
-                    for b in range(3):
+            for k in steps(landmarks.shape[1]):
+                for a in steps(3):
+                    for b in steps(3):
                         move = units[step] * frames[i, AXES + a, b] * answers[i, 3 * k + b]
                         landmarks[i, k, a] += move
         if not hope:

@@ -5,9 +5,9 @@ from typing import Any, no_type_check
 import numpy as np
 from numpy.typing import NDArray
 
-from .._jit import inline, kernel, kernel_input
+from .._jit import exact_inline, inline, kernel, kernel_input
+from .._lanes import LANES, line_start, load, singles, steps, store
 from ..geometry import RangeScan
-from ..landmarks.lanes import WIDTH, add, compact, line_start, load, multiply, spread, store
 from .frames import AXES, INVERSE, Frames
 
 SIDE = 12
@@ -19,9 +19,9 @@ _SQUARES = SIDE + 1
 _INSIDE = np.float32(_SQUARES / 2 - 1e-4)
 # A square holds, for each of its corners, a sum of weights and one of weighted heights. In each of
 # those lanes, a point adds the product of three terms: linear in u, in v and in its height.
-_V, _U, _W = (np.arange(WIDTH) >> bit & 1 for bit in (2, 1, 0))
+_V, _U, _W = (np.arange(LANES) >> bit & 1 for bit in (2, 1, 0))
 _TERMS = kernel_input(np.concatenate([1 - _U, 2 * _U - 1, 1 - _V, 2 * _V - 1, 1 - _W, _W]))
-_CORNERS = (6, WIDTH + 4, _SQUARES * WIDTH + 2, (_SQUARES + 1) * WIDTH)
+_CORNERS = (6, LANES + 4, _SQUARES * LANES + 2, (_SQUARES + 1) * LANES)
 
 
 def rings(radii: tuple[float, ...], gap: float, growth: float) -> NDArray[np.float32]:
@@ -40,15 +40,14 @@ def fill_probes(z: Any, grid: Any, places: Any, pattern: Any, out: Any) -> None:
 
     ``grid`` is the origin and spacing. A row of ``places`` holds a point, then its axes.
     """
-    compact()
     f, one, (x0, y0, spacing) = np.float32, np.float32(1), grid
     last_row, last_column = f(z.shape[0] - 1), f(z.shape[1] - 1)
-    for i in range(len(places)):
+    for i in steps(len(places)):
         column, row = f((places[i, 0] - x0) / spacing), f((y0 - places[i, 1]) / spacing)
         xx, xy = f(places[i, 3] / spacing), f(places[i, 4] / spacing)
         yx, yy = f(places[i, 5] / spacing), f(places[i, 6] / spacing)
         height = f(places[i, 2])
-        for k in range(pattern.shape[1]):
+        for k in steps(pattern.shape[1]):
             x = column + xx * pattern[0, k] + xy * pattern[1, k]
             y = row - yx * pattern[0, k] - yy * pattern[1, k]
             value = -one
@@ -78,6 +77,14 @@ def probe(
     return out
 
 
+@exact_inline
+def _with_point(square: Any, u: Any, v: Any, w: Any) -> Any:
+    """Add a point to a square's sums, with the products taken in this order."""
+    across = load(_TERMS, 0) + load(_TERMS, LANES) * u
+    up = load(_TERMS, 2 * LANES) + load(_TERMS, 3 * LANES) * v
+    return square + across * up * (load(_TERMS, 4 * LANES) + load(_TERMS, 5 * LANES) * w)
+
+
 @inline
 def _read_cells(sums: Any, cell: Any, step: int, patch: Any, out: Any) -> None:
     """Add up, for each cell, the corners that it has in the four squares about it."""
@@ -87,7 +94,7 @@ def _read_cells(sums: Any, cell: Any, step: int, patch: Any, out: Any) -> None:
     for k in range(CELLS):
         weight = total = f(0)
         for corner in _CORNERS:
-            at = (k + k // SIDE) * WIDTH + corner
+            at = (k + k // SIDE) * LANES + corner
             weight += sums[np.uint64(at)]
             total += sums[np.uint64(at + 1)]
         seen = weight / enough if weight < enough else f(1)
@@ -108,16 +115,12 @@ def fill_patches(
     out: Any,
 ) -> None:
     """Do the work of :func:`splat`; ``centres`` and ``out`` have a row for each frame's patch."""
-    compact()
     f, index, middle = np.float32, np.uint64, np.float32(_SQUARES / 2)
-    points, sums = np.empty(3 * z.shape[1] + 3, f), np.empty((_SQUARES**2 + 1) * WIDTH, f)
+    points, sums = np.empty(3 * z.shape[1] + 3, f), np.empty((_SQUARES**2 + 1) * LANES, f)
     sums = sums[line_start(sums) :]
-    u0, u1 = load(_TERMS, 0), load(_TERMS, WIDTH)
-    v0, v1 = load(_TERMS, 2 * WIDTH), load(_TERMS, 3 * WIDTH)
-    w0, w1 = load(_TERMS, 4 * WIDTH), load(_TERMS, 5 * WIDTH)
-    for i in range(len(frames)):
+    for i in steps(len(frames)):
         m, a = frames[i, INVERSE:], frames[i, AXES:]
-        for p in range(len(patches)):
+        for p in steps(len(patches)):
             n = i * len(patches) + p
             cell, reach, step = patches[p, 0], patches[p, 1], int(patches[p, 2])
             x, y, height = centres[n, 0] - x0, y0 - centres[n, 1], f(centres[n, 2])
@@ -132,13 +135,13 @@ def fill_patches(
             ux, uy, uz = f(m[0, 0] / cell), f(m[0, 1] / cell), f(m[0, 2] / cell)
             vx, vy, vz = f(m[1, 0] / cell), f(m[1, 1] / cell), f(m[1, 2] / cell)
             wx, wy, wz = f(m[2, 0]), f(m[2, 1]), f(m[2, 2])
-            for k in range(_SQUARES**2):
-                store(sums, k * WIDTH, spread(0))
-            for line in range((bottom - top + step - 1) // step):
+            for k in steps(_SQUARES**2):
+                store(sums, k * LANES, singles(0))
+            for line in steps((bottom - top + step - 1) // step):
                 row, count = top + line * step, 0
                 dy, dx = f(y - row), f(left - x)
                 # Points are listed without a branch, since holes and edges defeat its prediction.
-                for k in range((right - left + step - 1) // step):
+                for k in steps((right - left + step - 1) // step):
                     dz = z[index(row), index(left + k * step)] - height
                     u, v = uy * dy + ux * dx + uz * dz, vy * dy + vx * dx + vz * dz
                     w = wy * dy + wx * dx + wz * dz
@@ -146,16 +149,11 @@ def fill_patches(
                     points[index(count + 2)] = w
                     count += 3 * ((abs(w) < reach) & (abs(u) < _INSIDE) & (abs(v) < _INSIDE))
                     dx += f(step)
-                for k in range(0, count, 3):
+                for k in steps(0, count, 3):
                     u, v, w = points[index(k)], points[index(k + 1)], points[index(k + 2)]
                     across, up = np.floor(u), np.floor(v)
-                    at = int(up * f(_SQUARES) + across) * WIDTH
-                    shares = multiply(
-                        add(u0, multiply(u1, spread(u - across))),
-                        add(v0, multiply(v1, spread(v - up))),
-                    )
-                    values = add(w0, multiply(w1, spread(w)))
-                    store(sums, at, add(load(sums, at), multiply(shares, values)))
+                    at = int(up * f(_SQUARES) + across) * LANES
+                    store(sums, at, _with_point(load(sums, at), u - across, v - up, w))
             _read_cells(sums, cell, step, patches[p], out[n])
 
 

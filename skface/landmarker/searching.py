@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._jit import exact_kernel, kernel_input
+from .._lanes import steps
 from ..geometry import RangeScan
 from ..landmarks.invariants import dense_volumes, tiles
-from ..landmarks.lanes import compact
 from .grids import COARSE, NO_HALVING, halve
 from .network import Network
 from .perceptron import ROOMS, WIDEST, Perceptrons, answer, perceptrons
@@ -68,44 +68,43 @@ def searchers(network: Network, count: int = 2) -> Perceptrons:
 def _survey(
     halving: Any, z: Any, grid: Any, ball: Any, nets: Any, patterns: Any, shape: Any, ranking: Any
 ) -> Any:
-    compact()
     halve(*halving)
     (n_rows, n_columns), (x0, y0, spacing) = z.shape, grid
     filled, limit = dense_volumes(z, ball), np.float32(_FULLEST) * ball[2][0]
     cells, count, area = np.empty(z.size, np.intp), 0, 0
-    for row in range(n_rows):
-        for column in range(n_columns):
+    for row in steps(n_rows):
+        for column in steps(n_columns):
             cell = row * n_columns + column
             value = filled[0, np.uintp(cell)]
             area += value == value
             if value < limit and 0 < row < n_rows - 1 and 0 < column < n_columns - 1:
                 least = True
-                for near in range(cell - n_columns, cell + 2 * n_columns, n_columns):
-                    for at in range(near - 1, near + 2):
+                for near in steps(cell - n_columns, cell + 2 * n_columns, n_columns):
+                    for at in steps(near - 1, near + 2):
                         least &= not filled[0, np.uintp(at)] < value
                 cells[count] = cell
                 count += least
     places = np.empty((count, 7))
-    for i in range(count):
+    for i in steps(count):
         row, column = cells[i] // n_columns, cells[i] % n_columns
         places[i, 0], places[i, 1] = x0 + column * spacing, y0 - row * spacing
         places[i, 2], places[i, 3], places[i, 4] = z[row, column], 1, 0
         places[i, 5], places[i, 6] = 0, 1
 
     unit, proposed = np.float32(SEARCH_UNIT), np.empty((0, 0), np.float32)
-    for step in range(len(nets)):
+    for step in steps(len(nets)):
         pattern, widest = patterns[step], nets[step, WIDEST]
         features = np.empty((_BATCH + 1, pattern.shape[1]), np.float32)
         work, live = np.empty(ROOMS * widest, np.float32), np.empty(widest, np.intp)
         answers = np.empty((len(places), _ANSWERS[step]), np.float32)
-        for start in range(0, len(places), _BATCH):
+        for start in steps(0, len(places), _BATCH):
             fill_probes(z, grid, places[start : start + _BATCH], pattern, features)
             answer(nets[step], features, work, live, answers[start : start + _BATCH])
         if step == 0:
             best, kept, proposed = ranking, len(ranking), answers
             if not kept:
                 best, odds = np.empty(_N_FIRST + 1, np.intp), np.empty(_N_FIRST + 1, np.float32)
-                for pair in range(count * N_ROLLS):
+                for pair in steps(count * N_ROLLS):
                     value, at = answers[pair // N_ROLLS, 3 + pair % N_ROLLS], kept
                     while at and odds[at - 1] < value:
                         best[at], odds[at] = best[at - 1], odds[at - 1]
@@ -113,19 +112,19 @@ def _survey(
                     best[at], odds[at] = pair, value
                     kept += kept < _N_FIRST
             found = np.empty((kept, 7))
-            for i in range(kept):
+            for i in steps(kept):
                 point, roll = best[i] // N_ROLLS, best[i] % N_ROLLS
-                for a in range(3):
+                for a in steps(3):
                     found[i, a] = places[point, a] + unit * answers[point, a]
                 found[i, 3], found[i, 4] = _COS[roll], -_SIN[roll]
                 found[i, 5], found[i, 6] = _SIN[roll], _COS[roll]
         else:
             found = np.empty((len(places), answers.shape[1]))
-            for i in range(len(places)):
+            for i in steps(len(places)):
                 cos, sin, found[i, -1] = places[i, 3], places[i, 5], answers[i, -1]
-                for k in range(shape.size):
+                for k in steps(shape.size):
                     found[i, k] = shape[k // 3, k % 3] - shape[0, k % 3] + unit * answers[i, k]
-                for k in range(0, shape.size, 3):
+                for k in steps(0, shape.size, 3):
                     x, y = found[i, k], found[i, k + 1]
                     found[i, k] = cos * x - sin * y + places[i, 0]
                     found[i, k + 1] = sin * x + cos * y + places[i, 1]

@@ -16,8 +16,8 @@ from .._parallel import map_samples
 from ..geometry import Mesh, RangeScan
 from .detector import NoseTipDetector, check_most_show, check_positive
 from .features import summarized
+from .framing import FIRST_COLUMN, frame
 from .inputs import as_samples, check_landmarks
-from .lanes import FIRST_COLUMN, frame
 from .sampling import APART, evenly, marked_scan
 from .views import face_view
 

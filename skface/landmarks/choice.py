@@ -10,9 +10,10 @@ import numpy as np
 from numba.extending import overload
 
 from .._jit import exact_kernel
+from .._lanes import LANES, compact, steps
 from .discriminant import quadratic
+from .framing import FIRST_COLUMN, frame
 from .invariants import VOID, dense_volumes, fill_volumes
-from .lanes import FIRST_COLUMN, WIDTH, compact, frame
 from .peaks import find_peaks, settle, windows
 from .sampling import fill_distances
 
@@ -38,7 +39,7 @@ def _exact_compiled(source: Any, padded: Any, n_columns: int, which: Any, at: An
         compact()
         tables, forms = source[1]
         mean, form = forms[which]
-        volumes = np.empty((len(mean), at.shape[1] + WIDTH), np.float32)
+        volumes = np.empty((len(mean), at.shape[1] + LANES), np.float32)
         odds = np.empty(volumes.shape[1], np.float32)
         fill_volumes(padded, n_columns, tables, at, volumes)
         quadratic(volumes, mean, form, -np.inf, odds)
@@ -61,7 +62,7 @@ def _maps_compiled(source: Any, height: Any, use_shape: Any, use_canthi: Any) ->
         # No rows, where no cue reads them.
         planes = dense_volumes(lattice[: len(lattice) * (use_shape or use_canthi)], tables)
         size = lattice.size
-        shape, canthus = np.empty(size + WIDTH, np.float32), np.empty(size + WIDTH, np.float32)
+        shape, canthus = np.empty(size + LANES, np.float32), np.empty(size + LANES, np.float32)
         if use_shape:
             quadratic(planes, nose[0], nose[1], -np.inf, shape)
         if use_canthi:
@@ -102,7 +103,6 @@ def choose(
     ``cells`` is the ``(3, n)`` lattice. Maps are flat, and empty if their cue is not used; points
     that are not found are empty too.
     """
-    compact()
     n_columns, apart = (height.shape[1] - 1) // stride + 1, _SEPARATION // stride
     shape, canthus, padded = _maps(source, height, use_shape, use_canthi)
     prior = _prior(cells, shape, skin)
@@ -121,18 +121,18 @@ def choose(
     _add_fit(cells, corners, pair, canthi, prior)
     pixels, odds = find_peaks(_ranked(source, prior), n_columns, stride, _N_TIPS, apart)
     # Rivals are settled roughly, then the winner finely.
-    for stage in range(0 if len(odds) > 1 else 1, 2 if len(odds) else 0):
+    for stage in steps(0 if len(odds) > 1 else 1, 2 if len(odds) else 0):
         at = windows(height, pixels, _FINE if stage else ROUGH, step)
         points = _points(height, at)
         exact = _exact(source, padded, width, _SHAPE, at) if len(shape) else shape
         colors = np.empty(at.shape[1] if len(skin) else 0, np.float32)
-        for n in range(len(colors)):
+        for n in steps(len(colors)):
             colors[n] = skin[at[0, n] // stride * n_columns + at[1, n] // stride]
         total = _prior(points, exact, colors)
         _add_fit(points, corners, pair, canthi, total)
         settle(height, at, total, pixels, odds)
         best, winner = 0, np.empty((2, 1), np.intp)
-        for n in range(len(odds)):
+        for n in steps(len(odds)):
             best = n if odds[n] > odds[best] else best
         winner[0, 0], winner[1, 0] = pixels[0, best], pixels[1, best]
         pixels, odds = winner, odds[best : best + 1]
@@ -147,9 +147,8 @@ def least_fit(pair: float) -> float:
 
 @exact_kernel
 def _points(height: Any, pixels: Any) -> Any:
-    compact()
     points = np.empty((3, pixels.shape[1]), np.float32)
-    for n in range(pixels.shape[1]):
+    for n in steps(pixels.shape[1]):
         row, column = pixels[0, n], pixels[1, n]
         points[0, n], points[1, n], points[2, n] = column, -row, height[row, column]
     return points
@@ -157,9 +156,8 @@ def _points(height: Any, pixels: Any) -> Any:
 
 @exact_kernel
 def _prior(points: Any, shape: Any, skin: Any) -> Any:
-    compact()
     total = np.empty(points.shape[1], np.float32)
-    for n in range(len(total)):
+    for n in steps(len(total)):
         odds = (shape[n] if len(shape) else np.float32(0)) + (
             skin[n] if len(skin) else np.float32(0)
         )
@@ -169,13 +167,12 @@ def _prior(points: Any, shape: Any, skin: Any) -> Any:
 
 @exact_kernel
 def _add_fit(points: Any, corners: Any, pair: float, canthi: Any, total: Any) -> None:
-    compact()
     if corners.shape[1]:
-        size = len(total) + WIDTH
+        size = len(total) + LANES
         distances, fit = np.empty((2, size), np.float32), np.empty(size, np.float32)
         fill_distances(points, corners, distances)
         quadratic(distances, canthi[0], canthi[1], least_fit(pair), fit)
-        for n in range(len(total)):
+        for n in steps(len(total)):
             total[n] += fit[n]
 
 
@@ -184,21 +181,20 @@ def _best_pair(
     points: Any, odds: Any, tips: Any, tip_odds: Any, canthi: Any, pairing: Any
 ) -> tuple[Any, float]:
     """Pick the two candidates that look most like canthi, as a pair and beside a likely tip."""
-    compact()
     (mean, deviation, trusted), n_points, n_tips = pairing, len(odds), len(tip_odds)
     widths = np.empty((n_points, n_points), np.float32)
     reach = np.empty((n_points, n_tips), np.float32)
     fill_distances(points, points, widths)
     fill_distances(tips, points, reach)
-    both, fit = np.empty((2, n_tips + WIDTH), np.float32), np.empty(n_tips + WIDTH, np.float32)
+    both, fit = np.empty((2, n_tips + LANES), np.float32), np.empty(n_tips + LANES, np.float32)
     best, pair, first, second = -np.inf, _LEAST_PAIR, 0, 0
-    for a in range(n_points):
-        for b in range(n_points):
-            for n in range(n_tips):
+    for a in steps(n_points):
+        for b in steps(n_points):
+            for n in steps(n_tips):
                 both[0, n], both[1, n] = reach[a, n], reach[b, n]
             quadratic(both, canthi[0], canthi[1], _LEAST_CANTHI, fit)
             beside = _NEVER if n_tips else np.float32(0)
-            for n in range(n_tips):
+            for n in steps(n_tips):
                 beside = fit[n] + tip_odds[n] if fit[n] + tip_odds[n] > beside else beside
             error = (widths[a, b] - mean) / deviation
             own = odds[a] + odds[b] - error * error / 2
@@ -207,6 +203,6 @@ def _best_pair(
                 pair = own if own > _LEAST_PAIR else _LEAST_PAIR
     # A poor pair is more likely hair than eyes, and would vote for the wrong point.
     corners = np.empty((3, 2 if pair > trusted else 0), np.float32)
-    for axis in range(3 if pair > trusted else 0):
+    for axis in steps(3 if pair > trusted else 0):
         corners[axis, 0], corners[axis, 1] = points[axis, first], points[axis, second]
     return corners, pair

@@ -8,31 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._jit import brief_kernel, exact_inline, exact_kernel, kernel_input
+from .._lanes import LANES, greater, lane_bits, lesser, load, lowest_bit, steps, store
 from ..geometry import RangeScan
-from .lanes import (
-    FIRST_COLUMN,
-    WIDTH,
-    add,
-    compact,
-    frame,
-    highest,
-    larger,
-    load,
-    load_pair,
-    lowest,
-    lowest_bit,
-    middle,
-    nan_bits,
-    smaller,
-    store,
-    subtract,
-)
+from .framing import FIRST_COLUMN, frame
+from .intrinsics import in_order, load_pair
 
 # Pixels from a point to the ring that it is compared with: spikes up to this wide are found.
 RING = np.intp(3)
 # The margins of the other frames.
 _NO_MARGIN, _NEIGHBOURS = np.arange(2)
 _MAX_PIXELS = 2**25
+_EVERY_LANE = 2**LANES - 1
 _NAN = np.float32(np.nan)
 
 
@@ -223,8 +209,8 @@ def cleaned(
 ) -> NDArray[np.float32]:
     """Take the steps that are asked for in one call, which leaves the GIL to other threads."""
     left, right, _ = columns.indices(height.shape[1])
-    out = np.empty(len(height) * (right - left) + WIDTH, np.float32)
-    result = out[:-WIDTH].reshape(len(height), -1)
+    out = np.empty(len(height) * (right - left) + LANES, np.float32)
+    result = out[:-LANES].reshape(len(height), -1)
     images, room = (kernel_input(height), left, kernel_input(result)), bridge_room(result.size)
     _clean(*images, np.float32(threshold), max_gap, median, room, out)
     return result
@@ -232,7 +218,7 @@ def cleaned(
 
 def bridge_room(size: int) -> NDArray[np.intp]:
     """Give the room that :func:`bridge` works in."""
-    return np.empty(size // WIDTH + 2, np.intp)
+    return np.empty(size // LANES + 2, np.intp)
 
 
 @exact_kernel
@@ -247,14 +233,13 @@ def _clean(
     out: Any,
 ) -> None:
     """Write into ``out``, of which ``result`` is a view as an image."""
-    compact()
     n_rows, n_columns = result.shape
     if threshold >= 0:
         flat = frame(height, left, n_columns, RING, _NAN)
         despike(flat, threshold, n_rows, n_columns, out)
     else:
         flat = frame(height, left, n_columns, _NO_MARGIN, _NAN)
-        for at in range(0, result.size, WIDTH):
+        for at in steps(0, result.size, LANES):
             store(out, at, load(flat, at))
     if max_gap:
         bridge(out, n_columns, max_gap, room)
@@ -295,10 +280,9 @@ def despike(flat: Any, threshold: Any, n_rows: int, n_columns: int, out: Any) ->
 
 @exact_inline
 def _median_of_nine(flat: Any, n_rows: int, n_columns: int, out: Any) -> None:
-    compact()
     stride = n_columns + 2
-    for row in range(n_rows):
-        for column in range(0, n_columns, WIDTH):
+    for row in steps(n_rows):
+        for column in steps(0, n_columns, LANES):
             at = (row + 1) * stride + column + 1
             z = load(flat, at)
             # A broken pair counts as the centre twice over.
@@ -307,36 +291,37 @@ def _median_of_nine(flat: Any, n_rows: int, n_columns: int, out: Any) -> None:
             c, g = load_pair(flat, at, stride - 1, z)
             d, f = load_pair(flat, at, 1, z)
             # Of three triples, take the largest low, the middle middle and the smallest high.
-            low = larger(larger(lowest(a, b, c), lowest(d, z, f)), lowest(g, h, i))
-            centre = middle(middle(a, b, c), middle(d, z, f), middle(g, h, i))
-            high = smaller(smaller(highest(a, b, c), highest(d, z, f)), highest(g, h, i))
+            first, second, third = in_order(a, b, c), in_order(d, z, f), in_order(g, h, i)
+            low = greater(greater(first[0], second[0]), third[0])
+            centre = in_order(first[1], second[1], third[1])[1]
+            high = lesser(lesser(first[2], second[2]), third[2])
             # z - z hands on a missing centre. What overruns a row, the next row overwrites.
-            store(out, row * n_columns + column, add(middle(low, centre, high), subtract(z, z)))
+            store(out, row * n_columns + column, in_order(low, centre, high)[1] + (z - z))
 
 
 @exact_inline
 def bridge(height: Any, n_columns: int, max_gap: int, missing: Any) -> None:
-    """Fill a flat image that is WIDTH too long, in place. Each gap is found by its far end."""
-    compact()
-    size, n_words = len(height) - WIDTH, len(missing) - 1
-    # A word has a bit for each of WIDTH pixels.
-    for word in range(n_words):
-        missing[word] = nan_bits(load(height, word * WIDTH))
+    """Fill a flat image that is LANES too long, in place. Each gap is found by its far end."""
+    size, n_words = len(height) - LANES, len(missing) - 1
+    # A word has a bit for each of LANES pixels.
+    for word in steps(n_words):
+        z = load(height, word * LANES)
+        missing[word] = lane_bits(z == z) ^ _EVERY_LANE
     for step in (1, n_columns):
-        skip, shift = step // WIDTH, step % WIDTH
-        for word in range(n_words - skip):
-            beyond = missing[np.uintp(word + skip)] | missing[np.uintp(word + skip + 1)] << WIDTH
+        skip, shift = step // LANES, step % LANES
+        for word in steps(n_words - skip):
+            beyond = missing[np.uintp(word + skip)] | missing[np.uintp(word + skip + 1)] << LANES
             ends = missing[word] & ~(beyond >> shift)
             while ends:
-                stop, ends = word * WIDTH + lowest_bit(ends) + step, ends & ends - 1
+                stop, ends = word * LANES + lowest_bit(ends) + step, ends & ends - 1
                 # Pixels before the far end, in its column or its row.
                 room = stop // n_columns if step == n_columns else stop % n_columns
                 span, limit = 2, 0 if stop >= size else room if room <= max_gap else max_gap + 1
                 while span <= limit:
                     at = stop - span * step
-                    if not missing[at // WIDTH] >> at % WIDTH & 1:
+                    if not missing[at // LANES] >> at % LANES & 1:
                         slope = (height[at] - height[stop]) / span
-                        for back in range(1, span):
+                        for back in steps(1, span):
                             old, new = height[stop - back * step], height[stop] + back * slope
                             height[stop - back * step] = (old + new) / 2 if old == old else new
                         break

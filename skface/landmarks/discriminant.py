@@ -9,7 +9,7 @@ from sklearn.covariance import shrunk_covariance
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 
 from .._jit import brief_kernel, kernel_input
-from .lanes import WIDTH, add, compact, larger, load, multiply, spread, store, subtract
+from .._lanes import LANES, greater, load, singles, steps, store
 
 # Towards a sphere, on standardised features: enough to fit collinear radii and very few faces.
 SHRINKAGE = 0.01
@@ -79,7 +79,7 @@ def log_odds(
     odds = np.empty(planes.shape[1], np.float32)
     if "form" in discriminant:
         quadratic(planes, kernel_input(mean), kernel_input(discriminant["form"]), least, odds)
-        odds = odds[:-WIDTH]
+        odds = odds[:-LANES]
     else:
         odds[:] = -np.inf
         if (present := np.isfinite(planes[0])).any():
@@ -89,27 +89,26 @@ def log_odds(
 
 
 def _padded(features: NDArray[Any]) -> NDArray[np.float32]:
-    planes = np.empty((len(features), features[0].size + WIDTH), np.float32)
-    planes[:, :-WIDTH] = features.reshape(len(features), -1)
+    planes = np.empty((len(features), features[0].size + LANES), np.float32)
+    planes[:, :-LANES] = features.reshape(len(features), -1)
     return planes
 
 
 @brief_kernel
 @no_type_check
 def quadratic(planes: Any, mean: Any, form: Any, least: float, out: Any) -> None:
-    """Write the :func:`log_odds` under a quadratic form; all planes are WIDTH too long."""
-    compact()
+    """Write the :func:`log_odds` under a quadratic form; all planes are LANES too long."""
     n_features, size = planes.shape
-    for n in range(0, size - WIDTH, WIDTH):
-        odds = spread(form[n_features, n_features])
-        for i in range(n_features):
-            slope = spread(form[n_features, i])
-            for j in range(i + 1):
-                centred = subtract(load(planes, j * size + n), spread(mean[j]))
-                slope = add(slope, multiply(spread(form[i, j]), centred))
-            odds = add(odds, multiply(slope, centred))
+    for n in steps(0, size - LANES, LANES):
+        odds = singles(form[n_features, n_features])
+        for i in steps(n_features):
+            slope = singles(form[n_features, i])
+            for j in steps(i + 1):
+                centred = load(planes, j * size + n) - mean[j]
+                slope += form[i, j] * centred
+            odds += slope * centred
         # The first comparison keeps NaN, and the second does not.
-        store(out, n, larger(larger(spread(least), odds), spread(-np.inf)))
+        store(out, n, greater(greater(singles(least), odds), -np.inf))
 
 
 def _decision(classifier: Any, rows: NDArray[Any]) -> NDArray[Any]:

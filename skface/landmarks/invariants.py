@@ -7,24 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._jit import exact_kernel, kernel_input
+from .._lanes import LANES, aligned_copy, line_start, load, singles, steps, store, total
 from ..geometry import RangeScan
-from .lanes import (
-    FIRST_COLUMN,
-    WIDTH,
-    add,
-    aligned,
-    clipped,
-    compact,
-    frame,
-    line_start,
-    load,
-    multiply,
-    reverse,
-    spread,
-    store,
-    subtract,
-    total,
-)
+from .framing import FIRST_COLUMN, frame
+from .intrinsics import clipped, reverse
 
 # The height of a missing pixel: below every ball, so that its column adds no volume.
 VOID = np.float32(-1e30)
@@ -124,7 +110,7 @@ class BallVolumes:
     def dense(self) -> NDArray[np.float32]:
         """Give shell volumes of shape ``(K, H, W)``, NaN where there is no surface."""
         planes = dense_volumes(self._height, tiles(*self._grid, self._height.shape[1]))
-        return planes[:, :-WIDTH].reshape(-1, *self._height.shape)
+        return planes[:, :-LANES].reshape(-1, *self._height.shape)
 
     def at(self, rows: ArrayLike, columns: ArrayLike) -> NDArray[np.float32]:
         """Give shell volumes of shape ``(n, K)`` at ``n`` pixels, NaN where there is no surface."""
@@ -170,8 +156,8 @@ def _orbits(radii: tuple[float, ...], spacing: float) -> tuple[Any, ...]:
     balls = 2 * spacing**2 * (4 * chords.sum(axis=0) + radii)
     first, rings = first[order][::2], np.arange(len(radii) + 1)
     return (
-        # The kernels check no index: this holds every ball, and a load of WIDTH pixels more.
-        max(reach + 1, WIDTH),
+        # The kernels check no index: this holds every ball, and a load of LANES pixels more.
+        max(reach + 1, LANES),
         spacing**2,
         kernel_input(np.diff(balls, prepend=0)),
         kernel_input(np.column_stack([a, b])[order], np.intp),
@@ -191,19 +177,19 @@ def tiles(radii: tuple[float, ...], spacing: float, n_columns: int) -> tuple[Any
 
 @lru_cache(maxsize=16)
 def runs(radii: tuple[float, ...], spacing: float) -> tuple[Any, ...]:
-    """Tabulate a quarter of the largest disc as runs of WIDTH pixels, with their half chords."""
+    """Tabulate a quarter of the largest disc as runs of LANES pixels, with their half chords."""
     reach, shared = int(radii[-1] / spacing), _orbits(radii, spacing)[:3]
-    dy, dx = np.mgrid[: reach + 1, : reach + 1 : WIDTH].reshape(2, -1)
+    dy, dx = np.mgrid[: reach + 1, : reach + 1 : LANES].reshape(2, -1)
     limits = np.square(radii)
     first = np.searchsorted(limits, (dy**2 + dx**2) * spacing**2, side="right")
     order = np.argsort(first, kind="stable")[: np.count_nonzero(first < len(radii))]
-    dy, dx, first = dy[order, None], dx[order, None] + np.arange(WIDTH), first[order]
+    dy, dx, first = dy[order, None], dx[order, None] + np.arange(LANES), first[order]
     run, k = np.nonzero(np.arange(len(radii)) >= first[:, None])
     squares = (dy**2 + dx**2) * spacing**2
-    chords = aligned(np.sqrt(np.maximum(limits[k, None] - squares[run], 0)).ravel())
+    chords = aligned_copy(np.sqrt(np.maximum(limits[k, None] - squares[run], 0)).ravel())
     weights = np.where(dy == 0, 0.5, 1) * np.where(dx == 0, 0.5, 1)
     steps = np.column_stack([dy, dx[:, 0], first])
-    return *shared, kernel_input(steps, np.int32), aligned(weights.ravel()), chords
+    return *shared, kernel_input(steps, np.int32), aligned_copy(weights.ravel()), chords
 
 
 # A column at height d above the centre fills s + clip(d, -s, s) of a ball whose half chord is s.
@@ -213,52 +199,51 @@ def runs(radii: tuple[float, ...], spacing: float) -> tuple[Any, ...]:
 @exact_kernel
 @no_type_check
 def dense_volumes(height: Any, tables: Any) -> Any:
-    """Visit the neighbourhood of WIDTH pixels at a time, once for all radii of :func:`tiles`.
+    """Visit the neighbourhood of LANES pixels at a time, once for all radii of :func:`tiles`.
 
-    The result has a flat plane for each radius, WIDTH too long.
+    The result has a flat plane for each radius, LANES too long.
     """
-    compact()
     margin, area, capacity, jumps, starts, chords = tables
     n_radii, n_pixels, n_columns = len(capacity), height.size, height.shape[1]
     padded, stride = frame(height, FIRST_COLUMN, n_columns, margin, VOID), n_columns + 2 * margin
-    out = np.empty((n_radii, n_pixels + WIDTH), np.float32)
-    sums = np.empty((n_radii + 1) * WIDTH, np.float32)
-    pixel, start, one, index = 0, line_start(sums), spread(1), np.uintp
+    out = np.empty((n_radii, n_pixels + LANES), np.float32)
+    sums = np.empty((n_radii + 1) * LANES, np.float32)
+    pixel, start, one, index = 0, line_start(sums), singles(1), np.uintp
     while pixel < n_pixels:
         column = pixel % n_columns
         at = (pixel // n_columns + margin) * stride + margin + column
         z = load(padded, at)
         # A tile that is summed starts on the surface, so that few lanes go to waste.
         n_void = 0
-        while n_void < WIDTH and padded[at + n_void] == VOID:
+        while n_void < LANES and padded[at + n_void] == VOID:
             n_void += 1
-        for k in range(n_radii):
-            store(sums, start + k * WIDTH, spread(0))
+        for k in steps(n_radii):
+            store(sums, start + k * LANES, singles(0))
         chord = index(0)
-        for first in range(0 if n_void else n_radii):
+        for first in steps(0 if n_void else n_radii):
             # The offsets of this ring lie in every ball from the first on.
             for pair in range(starts[first], starts[first + 1]):
                 j = index(4) * pair
                 a, b, c, d = jumps[j], jumps[j + index(1)], jumps[j + index(2)], jumps[j + index(3)]
-                d0, d1 = subtract(load(padded, at - a), z), subtract(load(padded, at + a), z)
-                d2, d3 = subtract(load(padded, at - b), z), subtract(load(padded, at + b), z)
-                d4, d5 = subtract(load(padded, at - c), z), subtract(load(padded, at + c), z)
-                d6, d7 = subtract(load(padded, at - d), z), subtract(load(padded, at + d), z)
-                for k in range(first, n_radii):
-                    s, t = spread(chords[chord]), spread(chords[chord + index(1)])
-                    chord, to = chord + index(2), start + k * WIDTH
+                d0, d1 = load(padded, at - a) - z, load(padded, at + a) - z
+                d2, d3 = load(padded, at - b) - z, load(padded, at + b) - z
+                d4, d5 = load(padded, at - c) - z, load(padded, at + c) - z
+                d6, d7 = load(padded, at - d) - z, load(padded, at + d) - z
+                for k in steps(first, n_radii):
+                    s, t = singles(chords[chord]), singles(chords[chord + index(1)])
+                    chord, to = chord + index(2), start + k * LANES
                     # Two short chains of additions overlap better than a long one.
-                    both = add(clipped(s, one, d0, d1, d2, d3), clipped(t, one, d4, d5, d6, d7))
-                    store(sums, to, add(load(sums, to), both))
+                    both = clipped(s, one, d0, d1, d2, d3) + clipped(t, one, d4, d5, d6, d7)
+                    store(sums, to, load(sums, to) + both)
         # Scaled, the void overflows; infinity times 0 is NaN, and any height times 0 is 0.
-        inner = missing = multiply(multiply(z, spread(1e10)), spread(0))
-        for k in range(n_radii):
-            ball = load(sums, start + k * WIDTH)
-            shell = add(multiply(subtract(ball, inner), spread(area)), spread(capacity[k] / 2))
-            store(out, k * (n_pixels + WIDTH) + pixel, shell)
-            inner = add(ball, missing)
+        inner = missing = z * 1e10 * 0.0
+        for k in steps(n_radii):
+            ball = load(sums, start + k * LANES)
+            shell = (ball - inner) * area + capacity[k] / 2
+            store(out, k * (n_pixels + LANES) + pixel, shell)
+            inner = ball + missing
         # The lanes that overran are overwritten by the next tile.
-        step = n_void or WIDTH
+        step = n_void or LANES
         pixel += step if column + step < n_columns else n_columns - column
     return out
 
@@ -267,27 +252,26 @@ def dense_volumes(height: Any, tables: Any) -> Any:
 @no_type_check
 def fill_volumes(padded: Any, n_columns: int, tables: Any, pixels: Any, out: Any) -> None:
     """Visit the neighbourhood of each centre once, one of :func:`runs` and its mirrors a step."""
-    compact()
-    margin, area, capacity, steps, weights, chords = tables
-    sums, stride = np.empty((len(capacity) + 1) * WIDTH, np.float32), n_columns + 2 * margin
+    margin, area, capacity, moves, weights, chords = tables
+    sums, stride = np.empty((len(capacity) + 1) * LANES, np.float32), n_columns + 2 * margin
     start = line_start(sums)
-    for point in range(pixels.shape[1]):
+    for point in steps(pixels.shape[1]):
         at, chord = (pixels[0, point] + margin) * stride + margin + pixels[1, point], 0
-        z = spread(padded[at])
-        for k in range(len(capacity)):
-            store(sums, start + k * WIDTH, spread(0))
-        for run in range(len(steps)):
-            dy, dx, weight = steps[run, 0], steps[run, 1], load(weights, run * WIDTH)
-            up, down, back = at - dy * stride, at + dy * stride, dx + WIDTH - 1
-            d0, d1 = subtract(load(padded, up + dx), z), subtract(load(padded, down + dx), z)
-            d2 = subtract(reverse(load(padded, up - back)), z)
-            d3 = subtract(reverse(load(padded, down - back)), z)
-            for k in range(steps[run, 2], len(capacity)):
-                part, to = clipped(load(chords, chord), weight, d0, d1, d2, d3), start + k * WIDTH
-                store(sums, to, add(load(sums, to), part))
-                chord += WIDTH
+        z = singles(padded[at])
+        for k in steps(len(capacity)):
+            store(sums, start + k * LANES, singles(0))
+        for run in steps(len(moves)):
+            dy, dx, weight = moves[run, 0], moves[run, 1], load(weights, run * LANES)
+            up, down, back = at - dy * stride, at + dy * stride, dx + LANES - 1
+            d0, d1 = load(padded, up + dx) - z, load(padded, down + dx) - z
+            d2 = reverse(load(padded, up - back)) - z
+            d3 = reverse(load(padded, down - back)) - z
+            for k in steps(moves[run, 2], len(capacity)):
+                part, to = clipped(load(chords, chord), weight, d0, d1, d2, d3), start + k * LANES
+                store(sums, to, load(sums, to) + part)
+                chord += LANES
         inner, missing = 0.0, 0.0 if padded[at] > VOID else np.nan
-        for k in range(len(capacity)):
-            ball = total(load(sums, start + k * WIDTH))
+        for k in steps(len(capacity)):
+            ball = total(load(sums, start + k * LANES))
             out[k, point] = (ball - inner) * area + capacity[k] / 2 + missing
             inner = ball

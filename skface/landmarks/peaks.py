@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._jit import exact_kernel
-from .lanes import compact
+from .._lanes import steps
 
 # Log odds are divided by this before they weigh pixels: the cues are surer than they should be.
 SOFTNESS = 3.0
@@ -20,22 +20,21 @@ def find_peaks(odds: Any, n_columns: int, stride: int, count: int, reach: int) -
 
     Each is over ``reach`` cells from the others, and not far behind the best.
     """
-    compact()
     cells, found = np.empty(len(odds), np.intp), np.empty((2, count), np.intp)
     heights, n_found = np.empty(count, np.float32), 0
     # One pass keeps whatever is near the best so far.
     best, n_cells = np.float32(-np.inf), 0
-    for cell in range(len(odds)):
+    for cell in steps(len(odds)):
         if odds[cell] > best - _MARGIN:
             best = odds[cell] if odds[cell] > best else best
             cells[n_cells] = cell
             n_cells += 1
-    for n in range(len(heights)):
+    for n in steps(len(heights)):
         heights[n] = best - _MARGIN
-        for index in range(n_cells):
+        for index in steps(n_cells):
             if odds[cells[index]] > heights[n]:
                 row, column = cells[index] // n_columns, cells[index] % n_columns
-                for other in range(n):
+                for other in steps(n):
                     if abs(row - found[0, other]) <= reach >= abs(column - found[1, other]):
                         break
                 else:
@@ -44,7 +43,7 @@ def find_peaks(odds: Any, n_columns: int, stride: int, count: int, reach: int) -
             break
         n_found += 1
     pixels = np.empty((2, n_found), np.intp)
-    for n in range(n_found):
+    for n in steps(n_found):
         pixels[0, n], pixels[1, n] = stride * found[0, n], stride * found[1, n]
     return pixels, heights[:n_found]
 
@@ -52,10 +51,9 @@ def find_peaks(odds: Any, n_columns: int, stride: int, count: int, reach: int) -
 @exact_kernel
 def windows(height: Any, pixels: Any, reach: int, step: int) -> Any:
     """Give every ``step``-th pixel within ``reach`` of each of ``(2, n)`` pixels."""
-    compact()
     (n_rows, n_columns), side = height.shape, 2 * reach // step + 1
     out = np.empty((2, pixels.shape[1] * side * side), np.intp)
-    for index in range(out.shape[1]):
+    for index in steps(out.shape[1]):
         n, cell = index // (side * side), index % (side * side)
         row = pixels[0, n] + step * (cell // side - side // 2)
         column = pixels[1, n] + step * (cell % side - side // 2)
@@ -70,13 +68,12 @@ def settle(height: Any, around: Any, odds: Any, pixels: Any, means: Any) -> None
 
     The odds form a plateau about a landmark, whose highest point is mostly noise.
     """
-    compact()
     size = len(odds) // len(means)
-    for n in range(len(means)):
+    for n in steps(len(means)):
         best, mass, down, across = -1e30, 0.0, 0.0, 0.0
-        for index in range(n * size, (n + 1) * size):
+        for index in steps(n * size, (n + 1) * size):
             best = odds[index] if odds[index] > best else best
-        for index in range(n * size, (n + 1) * size):
+        for index in steps(n * size, (n + 1) * size):
             weight = math.exp((odds[index] - best) / SOFTNESS)
             mass += weight
             down, across = down + weight * around[0, index], across + weight * around[1, index]

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._jit import brief_kernel, exact_kernel, kernel_input
+from .._lanes import steps
 from ..geometry import Mesh, RangeScan
 from .inputs import visible_landmarks
 from .invariants import BallVolumes
-from .lanes import compact
 from .views import face_view
 
 # Millimetres between the points of the cascade's first stage.
@@ -138,11 +138,10 @@ def _draw(
     values: Any,
 ) -> None:
     """NumPy would hand over the GIL a hundred times to pick these few points."""
-    compact()
     n_rows, n_columns = height.shape
-    for k in range(_NEAREST):
+    for k in steps(_NEAREST):
         x, y, n = marks[3 * k], -marks[3 * k + 1], 0
-        for cell in range(_SIDE**2 if x == x else 0):
+        for cell in steps(_SIDE**2 if x == x else 0):
             row = int(np.rint(y)) + cell // _SIDE - _SIDE // 2
             column = int(np.rint(x)) + cell % _SIDE - _SIDE // 2
             if (0 <= row < n_rows) & (0 <= column < n_columns):
@@ -152,26 +151,26 @@ def _draw(
                 n += near & (abs(height[row, column] - marks[3 * k + 2]) <= APART)
         counts[k] = n
     across = (n_columns - 1) // STRIDE + 1
-    for k in range(_NEAREST, _LISTS):
+    for k in steps(_NEAREST, _LISTS):
         band = k - _NEAREST
         mark, low, high, n = int(_BANDS[band, 0]), _BANDS[band, 1], _BANDS[band, 2], 0
         least = np.float32(np.inf)
-        for cell in range(len(cells) if k < _OTHERS else 0):
+        for cell in steps(len(cells) if k < _OTHERS else 0):
             least = apart[mark, cell] if apart[mark, cell] < least else least
         high = least if high < least < np.inf else high
-        for cell in range(len(cells)):
+        for cell in steps(len(cells)):
             cells[np.uintp(n)] = cell
             n += (low < apart[mark, cell]) & (apart[mark, cell] <= high)
         counts[k] = n if n < _BANDS[band, 3] else int(_BANDS[band, 3])
-        for j in range(counts[k]):
+        for j in steps(counts[k]):
             cell = cells[(2 * j + 1) * n // (2 * counts[k])]
             pixels[k, 0, j], pixels[k, 1, j] = cell // across * STRIDE, cell % across * STRIDE
-    for k in range(_LISTS):
-        for j in range(counts[k]):
+    for k in steps(_LISTS):
+        for j in steps(counts[k]):
             row, column = pixels[k, 0, j], pixels[k, 1, j]
-            for channel in range(3 if len(color) else 0):
+            for channel in steps(3 if len(color) else 0):
                 values[k, j, channel] = color[row, column, channel]
-            for eye in range(_RIGHT, _LEFT + 1 if counts[_RIGHT] * counts[_LEFT] else _RIGHT):
+            for eye in steps(_RIGHT, _LEFT + 1 if counts[_RIGHT] * counts[_LEFT] else _RIGHT):
                 # Points about each corner stand in for the error with which it will be found.
                 # Training takes every other point of the nose.
                 at = (11 if eye == _RIGHT else 17) * (j // 2 if k == NOSE else j) % counts[eye]

@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._jit import exact_kernel, kernel_input
-from .lanes import compact
+from .._lanes import steps
 
 # A colour that no class has shown goes to the class with colours nearest it: a faint, wide halo.
 _HALO_WIDTH, _HALO_WEIGHT, _FLOOR = 10.0, 1e-3, 1e-12
@@ -40,9 +40,8 @@ def _looked_up(image: Any, stride: int, table: Any, least: float) -> tuple[NDArr
 
 @exact_kernel
 def _chroma(image: Any, stride: int, table: Any, least: float, cells: Any, logs: Any) -> None:
-    compact()
-    for row in range(cells.shape[0]):
-        for column in range(cells.shape[1]):
+    for row in steps(cells.shape[0]):
+        for column in steps(cells.shape[1]):
             y, x = row * stride, column * stride
             r, g, b = image[y, x, 0], image[y, x, 1], image[y, x, 2]
             # ITU-R BT.601 at full range, as in JPEG. Adding under a half keeps 255.5 in range.

@@ -11,10 +11,18 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from .._jit import kernel, kernel_input
+from .._lanes import (
+    LANES,
+    WIDE,
+    load_wide,
+    load_wide_row,
+    padded,
+    prefetch,
+    steps,
+    store,
+    store_row,
+)
 from .holes import Holes
-from .lanes import LANES, WIDE
-from .loops import steps
-from .rows import load_wide, load_wide_row, padded, prefetch, store, store_row
 
 # Up to this sigma, taps end at four sigmas as SciPy's do. Wider Gaussians are whole, to 1e-8.
 _NARROW = 5

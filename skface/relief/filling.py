@@ -6,10 +6,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._jit import kernel, kernel_input
-from .lanes import LANES, greater, lesser, singles
-from .loops import steps
+from .._lanes import (
+    LANES,
+    aligned,
+    greater,
+    lesser,
+    load,
+    load_row,
+    padded,
+    singles,
+    steps,
+    store,
+    store_row,
+)
 from .poisson import balance, solve_balance
-from .rows import aligned, load, load_row, padded, store, store_row
 from .scale_space import gradient
 
 # Half the length of the chords of each pass, as a share of the longest.

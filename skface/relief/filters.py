@@ -13,9 +13,7 @@ from numpy.typing import NDArray
 from scipy.optimize import brentq
 
 from .._jit import inline, kernel_input
-from .lanes import LANES, singles
-from .loops import clamp, steps
-from .rows import load, load_row, prefetch, store
+from .._lanes import LANES, clamp, load, load_row, prefetch, singles, steps, store
 
 # A level of the pyramid serves a scale that leaves at least this much blur to do, in its pixels.
 _LEAST_BLUR = 0.85

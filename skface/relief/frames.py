@@ -8,12 +8,24 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from .._jit import kernel, kernel_input
+from .._lanes import (
+    LANES,
+    clamp,
+    greater,
+    lane_numbers,
+    magnitude,
+    root,
+    singles,
+    split,
+    steps,
+    store_row,
+    total,
+    where,
+)
 from .._params import one_of
 from ..texture._sphere_kernels import _arc_over_sine
 from .inputs import load_surface, positive
-from .lanes import LANES, greater, lane_numbers, magnitude, root, singles, total, where
-from .loops import clamp, split, steps
-from .rows import load_triples, store_channels, store_row
+from .intrinsics import load_triples, store_channels
 
 SPACES = ("auto", "tangent", "object")
 # Within this angle of z, the logarithm at z shortens no step by more than 0.2%.

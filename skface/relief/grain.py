@@ -4,22 +4,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._jit import kernel
-from .blurring import gaussian
-from .holes import Holes
-from .lanes import (
+from .._lanes import (
     LANES,
     WIDE,
     floor,
     greater,
     lesser,
+    load_row,
+    load_wide,
+    load_wide_row,
     magnitude,
     root,
+    split,
+    steps,
+    store,
+    store_row,
     where,
     wide,
     wide_numbers,
 )
-from .loops import split, steps
-from .rows import gather_pairs, load_row, load_wide, load_wide_row, store, store_channels, store_row
+from .blurring import gaussian
+from .holes import Holes
+from .intrinsics import gather_pairs, store_channels
 from .scale_space import gradient
 
 # In mm: the blur before slopes are taken, the scale of the grain, and the stride along the grain.

@@ -10,11 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._jit import kernel, kernel_input
+from .._lanes import (
+    LANES,
+    greater,
+    lane_numbers,
+    load_row,
+    load_wide_row,
+    steps,
+    store_row,
+    where,
+    wide,
+)
 from .holes import nearest_known
-from .lanes import LANES, greater, lane_numbers, where, wide
-from .loops import steps
+from .intrinsics import add_neighbours
 from .planes import N_MOMENTS, add_moments, fit_planes, flush
-from .rows import add_neighbours, load_row, load_wide_row, store_row
 
 
 @lru_cache(maxsize=64)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .._lanes import aligned
 from ..texture.packs import ImageError, Pack
 from .features import ReliefTransformer
 from .frames import level_stack, local_frames, project, sum_normals
@@ -22,7 +23,6 @@ from .inputs import (
 )
 from .poisson import solve_heights
 from .pores import MIN_PORE_DEPTH, Pits, fill_in, stack_pores
-from .rows import aligned
 from .scale_space import FULL_WIDTH
 from .stacks import map_packs, solid_stacks
 from .wrinkles import MIN_WRINKLE_DEPTH, Wrinkles, stack_wrinkles

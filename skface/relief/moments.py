@@ -7,11 +7,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._jit import inline, kernel
+from .._lanes import (
+    LANES,
+    aligned,
+    clamp,
+    greater,
+    lane_numbers,
+    load,
+    load_row,
+    magnitude,
+    padded,
+    prefetch,
+    root,
+    steps,
+    store_row,
+    where,
+)
 from .filters import BUFFER_PLANES, Plan, filter_rows
-from .lanes import LANES, greater, lane_numbers, magnitude, root, where
-from .loops import clamp, steps
+from .intrinsics import add_to
 from .planes import N_MOMENTS, add_moments, fit_planes, flush
-from .rows import add_to, aligned, load, load_row, padded, prefetch, store_row
 
 # With k1 >= k2 the principal curvatures, positive in hollows; negative values count as 0.
 CHANNELS = (

@@ -5,9 +5,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 from .._jit import inline
-from .lanes import LANES, singles, total
-from .loops import steps
-from .rows import add_to, load, store
+from .._lanes import LANES, load, singles, steps, store, total
+from .intrinsics import add_to
 
 N_MOMENTS = 12
 

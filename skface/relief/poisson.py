@@ -15,10 +15,20 @@ from scipy import fft
 from sklearn.exceptions import ConvergenceWarning
 
 from .._jit import inline, kernel, kernel_input
+from .._lanes import (
+    LANES,
+    doubles,
+    load,
+    load_row,
+    padded,
+    split,
+    steps,
+    store,
+    store_row,
+    total,
+    where,
+)
 from .holes import Holes, label_pieces
-from .lanes import LANES, doubles, total, where
-from .loops import split, steps
-from .rows import load, load_row, padded, store, store_row
 
 _MOST_STEPS = 500
 _TOLERANCE = 1e-5

@@ -9,12 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Bunch
 
 from .._jit import kernel
+from .._lanes import LANES, clamp, load_row, split, steps, store_row
 from .grain import remove_furrows
 from .holes import Holes
 from .inputs import as_height, millimetres, positive
-from .lanes import LANES
-from .loops import clamp, split, steps
-from .rows import load_row, store_row
 from .sampling import near, sample
 from .scale_space import FULL_WIDTH, climb, ladder, peak_offset
 from .stacks import medians, single_stack

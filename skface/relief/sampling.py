@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._jit import kernel, kernel_input
-from .loops import clamp, split, steps
+from .._lanes import clamp, split, steps
 
 
 @kernel

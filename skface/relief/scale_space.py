@@ -7,10 +7,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._jit import inline, kernel, kernel_input
+from .._lanes import (
+    LANES,
+    greater,
+    lane_bits,
+    lane_numbers,
+    load_row,
+    magnitude,
+    padded,
+    prefetch,
+    root,
+    singles,
+    split,
+    steps,
+    store,
+    store_row,
+    where,
+)
 from .blurring import gaussian
-from .lanes import LANES, greater, lane_bits, lane_numbers, magnitude, root, singles, where
-from .loops import split, steps
-from .rows import load_row, padded, prefetch, store, store_row
 
 FULL_WIDTH = 2 * np.sqrt(2 * np.log(2))  # of a Gaussian at half its depth, in sigmas
 _AHEAD = 1024  # pixels, by which reads from memory run ahead

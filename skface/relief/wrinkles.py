@@ -8,9 +8,9 @@ from scipy import ndimage
 from sklearn.utils import Bunch
 
 from .._jit import kernel
+from .._lanes import clamp, split, steps
 from .holes import Holes, label_pieces
 from .inputs import as_height, millimetres, positive
-from .loops import clamp, split, steps
 from .sampling import near, sample
 from .scale_space import climb, ladder, peak_offset
 from .stacks import single_stack

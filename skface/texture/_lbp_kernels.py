@@ -10,13 +10,10 @@ import math
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import void
-from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from .._jit import exact_inline, exact_kernel
+from .._lanes import count_bits, prefetch_near
 
 Codes = NDArray[np.uint32]
 u32: Any = np.uint32
@@ -24,30 +21,6 @@ u64: Any = np.uint64
 
 # What is counted: the codes themselves, or their labels where the codes would be too many.
 AS_IS, UNIFORM, NRI_UNIFORM = range(3)
-
-
-def _ctpop(context: Any, value: Any) -> Any:
-    """Count the set bits."""
-    return value(value), lambda _context, builder, _signature, args: builder.ctpop(args[0])
-
-
-def _llvm_prefetch(context: Any, array: Any, index: Any) -> Any:
-    """Ask for an element ahead of its use. An index past the end is harmless."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, args[0]).data
-        address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
-        # To be read, into every cache, as data.
-        operands = [address, *map(cgutils.int32_t, (0, 3, 1))]
-        kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
-        builder.call(function, operands)
-
-    return void(array, index), emit
-
-
-_ones: Any = intrinsic(_ctpop)
-_prefetch: Any = intrinsic(_llvm_prefetch)
 
 
 @exact_inline
@@ -69,14 +42,14 @@ def _square_code(pixels: NDArray[Any], at: Any, width: Any, side: Any, corner: A
 @exact_inline
 def _uniform_bin(code: Any, n_points: Any, n_bins: Any, invariant: bool) -> Any:
     """Give scikit-image's label by the length, and unless ``invariant`` the place, of a run."""
-    ones = _ones(code)
+    ones = count_bits(code)
     # One set bit for each run of ones, where the run begins.
     begins = u32(code & ~u32(u32(code << u32(1)) | (code >> u32(n_points - u32(1)))))
-    turn = u32(n_points - _ones(u32(begins - u32(1)))) if begins > 1 else u32(0)
+    turn = u32(n_points - count_bits(u32(begins - u32(1)))) if begins > 1 else u32(0)
     label = u32(u32(1) + u32(ones - u32(1)) * n_points + turn)
     label = u32(n_bins - u32(2)) if ones == n_points else label
     label = ones if invariant | (code == 0) else label
-    return u32(n_bins - u32(1)) if _ones(begins) > 1 else label
+    return u32(n_bins - u32(1)) if count_bits(begins) > 1 else label
 
 
 @exact_kernel
@@ -155,7 +128,7 @@ def count_patterns(
                 # Counting reads no pixels, so the next strip can come from memory meanwhile.
                 ahead = centre + (n_rows + u64(margin)) * u64(width) - u64(3) * left
                 for i in range(left, left + quarter):
-                    _prefetch(pixels, ahead + u64(4) * i)
+                    prefetch_near(pixels, ahead + u64(4) * i)
                     counts[codes[i]] += u32(1)
                     counts[tally + codes[i + quarter]] += u32(1)
                     counts[u64(2) * tally + codes[i + u64(2) * quarter]] += u32(1)

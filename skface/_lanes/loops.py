@@ -1,4 +1,4 @@
-"""Loops and indices for kernels, without the cases that make Python's own slow to compile."""
+"""Loops for kernels, without the cases that make Python's own slow to compile."""
 
 from typing import Any
 
@@ -7,11 +7,29 @@ from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from .lanes import intrinsic
+from .vectors import LANES
+
+
+def compact() -> None:
+    """Keep LLVM from unrolling and vectorising the calling kernel, which then compiles sooner.
+
+    For kernels that are written in lanes, do little arithmetic, or only call others.
+    """
+
+
+type_callable(compact)(lambda _: lambda: types.none)
+
+
+@lower_builtin(compact)
+def _compact(context: Any, builder: Any, *_: Any) -> Any:
+    builder.function.attributes.add("optsize")
+    # Lanes that do not fit a narrow processor's registers must not straddle cache lines either.
+    builder.function.attributes.alignstack = 4 * LANES
+    return context.get_dummy_value()
 
 
 def steps(*bounds: int) -> range:
-    """Count as ``range`` does, but upwards only."""
+    """Count as ``range`` does, but upwards only, and make the calling kernel `compact`."""
     return range(*bounds)
 
 
@@ -37,8 +55,7 @@ def _start(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     ]
     zero, one = given[0].type(0), given[0].type(1)
     start, stop, step = [zero, *given, one] if len(given) == 1 else [*given, one][:3]
-    # Callers step by whole vectors already, and unrolling would only take time to compile.
-    builder.function.attributes.add("optsize")
+    _compact(context, builder)
     at = cgutils.alloca_once_value(builder, start)
     return cgutils.make_anonymous_struct(builder, [at, stop, step])
 
@@ -51,26 +68,3 @@ def _advance(_c: Any, builder: Any, _s: Any, args: Any, result: Any) -> None:
     result.set_valid(builder.icmp_signed("<", at, stop))
     result.yield_(at)
     builder.store(builder.add(at, step, flags=["nsw"]), pointer)
-
-
-@intrinsic
-def clamp(_: Any, at: Any, size: Any) -> Any:
-    """Hold a whole number between 0 and ``size - 1``."""
-
-    def lower(_c: Any, builder: Any, _s: Any, args: Any) -> Any:
-        zero, last = args[0].type(0), builder.sub(args[1], args[1].type(1))
-        held = builder.select(builder.icmp_signed("<", args[0], last), args[0], last)
-        return builder.select(builder.icmp_signed(">", held, zero), held, zero)
-
-    return types.intp(types.intp, types.intp), lower
-
-
-@intrinsic
-def split(_: Any, at: Any, size: Any) -> Any:
-    """Do ``divmod`` for an index, which is not negative, and a size above 0."""
-    result = types.UniTuple(types.intp, 2)
-
-    def lower(context: Any, builder: Any, _s: Any, args: Any) -> Any:
-        return context.make_tuple(builder, result, [builder.udiv(*args), builder.urem(*args)])
-
-    return result(types.intp, types.intp), lower
