@@ -43,7 +43,11 @@ class Steps(NamedTuple):
 
 def patch_table(layers: Layers) -> NDArray[np.float32]:
     """Give a row for each of a step's patches."""
-    return kernel_input(np.column_stack([layers[name] for name in _COLUMNS]))
+    table = kernel_input(np.column_stack([layers[name] for name in _COLUMNS]))
+    # The kernels check no index.
+    if table.shape[1] != _OFFSET + 3 or not all(0 <= k < 10 for k in table[:, _ANCHOR].tolist()):
+        raise ValueError("the network's patches do not fit together; pass one from train_network.")
+    return table
 
 
 def steps_of(steps: Sequence[Layers]) -> Steps:

@@ -133,9 +133,14 @@ def test_the_compiled_perceptron_matches_the_one_that_trains(seed):
     np.testing.assert_allclose(out, activations(layers, features)[-1], atol=1e-4)
 
 
-def test_layers_that_do_not_fit_are_refused(faces):
+@pytest.mark.parametrize(
+    ("name", "spoil"),
+    [("w1", lambda w: w[:-1]), ("template", lambda t: t[:, :-1]), ("anchors", lambda a: a + 10)],
+)
+def test_layers_that_do_not_fit_are_refused(faces, name, spoil):
     network = load_network()
-    network["parts"]["w1"] = network["parts"]["w1"][:-1]
+    for step in ("whole", "parts", "detail"):
+        network[step][name] = spoil(network[step][name])
     with pytest.raises(ValueError, match="do not fit together"):
         FaceLandmarker.pretrained(network=network).predict(faces.scans[:1])
 
