@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import compiler, event
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -39,12 +39,36 @@ class _CollectLater(event.Listener):
 event.register("numba:compile", _CollectLater())
 
 
+# For what plain loops do not hold: with blocks, closures, array expressions, literals, listings.
+_NEEDLESS_PASSES = {
+    "AnnotateTypes",
+    "FindLiterallyCalls",
+    "InlineClosureLikes",
+    "LiteralPropagationSubPipelinePass",
+    "LiteralUnroll",
+    "MakeFunctionToJitFunction",
+    "NopythonRewrites",
+    "RewriteDynamicRaises",
+    "WithLifting",
+}
+
+
+class _LoopCompiler(compiler.CompilerBase):
+    """numba's own pipeline, less the passes that would only take time."""
+
+    def define_pipelines(self) -> list[Any]:
+        manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        manager.passes = [p for p in manager.passes if p[0].__name__ not in _NEEDLESS_PASSES]
+        manager.finalize()
+        return [manager]
+
+
 def _compile(function: F, nogil: bool = True, **options: Any) -> F:
     # Serial and without the GIL: numba's own threads do not survive fork.
     options |= {"nogil": nogil, "error_model": "numpy", "no_cfunc_wrapper": True}
     # Left unset, this is taken from whichever caller happens to compile first.
     options.setdefault("fastmath", False)
-    compiled = numba.njit(**options)
+    compiled = numba.njit(pipeline_class=_LoopCompiler, **options)
     dispatcher = compiled(function)
     # Where neither the install nor the home is writable, each process compiles for itself.
     with suppress(RuntimeError):
