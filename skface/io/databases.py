@@ -26,7 +26,7 @@ from .colors import (
 )
 from .limits import LARGE_TEXT, MAX_VERTICES, PIECE, check_count, damaged, read_part, read_pieces
 from .tokens import Tokens, text_tail
-from .zero_tails import check_zero_tail
+from .zero_tails import check_zero_tail, zero_tail
 
 _ABS_HEADER = re.compile(
     rb"(\d{1,18})\s+rows\s+(\d{1,18})\s+columns\s+pixels\s*\(flag[^)]*\)\s*:?", re.IGNORECASE
@@ -142,7 +142,10 @@ def read_bnt(file: Path, color: Color) -> Mesh:
         check_count(rows * columns, MAX_VERTICES, "points")
         if count != 5 * rows * columns or file.stat().st_size < stream.tell() + 8 * count:
             raise damaged(f"it does not hold five numbers for each of {rows} x {columns} points")
-        check_zero_tail(file, padding=file.stat().st_size - stream.tell() - 8 * count)
+        padding = file.stat().st_size - stream.tell() - 8 * count
+        # A scan without a picture may leave its two planes of picture coordinates blank.
+        if zero_tail(file) - padding != 16 * rows * columns:
+            check_zero_tail(file, padding=padding)
         planes = np.fromfile(stream, "<f8", count).reshape(5, rows, columns)[:, ::-1]
     points = planes[:3]
     valid = (points[2] != background) & np.isfinite(planes).all(axis=0)
