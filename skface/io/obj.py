@@ -9,7 +9,7 @@ import numpy as np
 
 from .colors import find_beside, find_referenced
 from .limits import damaged
-from .obj_cuts import check_ending, check_whole
+from .obj_cuts import check_ending, check_room, check_whole
 from .obj_lines import Lines, read_lines
 from .surfaces import Surface, as_indices, triangulate
 
@@ -24,6 +24,7 @@ _LARGEST_LIBRARY = 2**24
 def read_obj(file: Path) -> Surface:
     """Read every vertex and polygon as one surface; a vertex on a texture's seam is repeated."""
     tail = check_ending(file)
+    check_room(file, tail)
     lines = read_lines(file)
     if len(lines.vertices) == 0:
         raise damaged('it has no "v" line')

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .limits import damaged
+from .limits import LARGE_TEXT, damaged, read_part, read_pieces
 from .missing_faces import has_short_index, sign_of_missing_faces
 from .obj_lines import Lines
 from .tokens import check_last_index, check_last_number, text_tail
@@ -58,14 +58,57 @@ def _check_last_face(faces: list[list[bytes]]) -> None:
         raise damaged("its last index is incomplete")
 
 
+def _open_ending(tail: bytes) -> list[bytes] | None:
+    """Give the last lines that state something, or None if the file says that it ends there."""
+    ending = [line.strip().lower() for line in tail.splitlines()]
+    while ending and ending[-1].partition(b" ")[0] in _IDLE:
+        ending.pop()
+    last = next(filter(None, ending[::-1]), b"")
+    return None if re.fullmatch(rb"#\W*(end of .*|eof\W*)", last) else ending
+
+
+def _stated(comments: list[bytes]) -> dict[bool, int]:
+    """Give the counts in comments: of vertices under True, and of faces under False."""
+    stated = {True: 0, False: 0}
+    for match in (m for comment in comments for form in _COUNTS for m in form.finditer(comment)):
+        of_vertices = match["thing"] == b"vertices"
+        stated[of_vertices] = max(stated[of_vertices], int(match["n"]))
+    return stated
+
+
+def check_room(file: Path, tail: bytes) -> None:
+    """Refuse a large file, before it is parsed, if it has too few words for its stated faces."""
+    if file.stat().st_size <= LARGE_TEXT or _open_ending(tail) is None:
+        return
+    stated = _stated(re.findall(rb"#[^\r\n]{0,199}(?=[\r\n])", read_part(file, 4096).lower()))
+    if not (stated[True] and stated[False]):
+        return
+    vertices, most_triangles, has_faces, carried = 0, 0, False, b""
+    for piece in read_pieces(file):
+        joined, carried = carried + piece, piece[-2:]
+        text = np.frombuffer(joined, np.uint8)
+        starts = np.flatnonzero(text[:-2] == ord("\n"))
+        keywords = np.where(text[starts + 2] <= ord(" "), text[starts + 1], 0)
+        vertices += int(np.count_nonzero(keywords == ord("v")))
+        # Faces may be indented; the header's "f" is in a word.
+        has_faces = has_faces or (b"f" in joined and bool(re.search(rb"\sf\s", joined)))
+        if has_faces:
+            # A face of n words has n - 3 triangles, and any other word only raises the bound.
+            blank, faces = text <= ord(" "), int(np.count_nonzero(keywords == ord("f")))
+            most_triangles += int(np.count_nonzero(blank[:-1] > blank[1:])) - 3 * faces
+    # With another number of vertices, the mesh was edited and its counts say nothing.
+    if most_triangles < stated[False] and (vertices == stated[True] or not has_faces):
+        raise damaged(
+            f"it is too short for the {stated[False]:,} faces that it announces, or was edited and "
+            "needs that comment removed"
+        )
+
+
 def check_whole(
     lines: Lines, faces: NDArray[np.int32] | None, tail: bytes, has_picture: bool
 ) -> None:
     """Refuse a file whose comments or contents call for more than it holds."""
-    ending = [line.strip().lower() for line in tail.splitlines()]
-    while ending and ending[-1].partition(b" ")[0] in _IDLE:
-        ending.pop()
-    if re.fullmatch(rb"#\W*(end of .*|eof\W*)", next(filter(None, ending[::-1]), b"")):
+    if (ending := _open_ending(tail)) is None:
         return  # whatever the counts say: editing leaves them behind
     comments = [comment[:200].lower() for comment in lines.comments]
     if sign := _unmet_count(comments, lines, 0 if faces is None else len(faces)):
@@ -87,10 +130,7 @@ def check_whole(
 
 
 def _unmet_count(comments: list[bytes], lines: Lines, triangles: int) -> str | None:
-    stated = {True: 0, False: 0}
-    for match in (m for comment in comments for form in _COUNTS for m in form.finditer(comment)):
-        of_vertices = match["thing"] == b"vertices"
-        stated[of_vertices] = max(stated[of_vertices], int(match["n"]))
+    stated = _stated(comments)
     vertices, polygons = len(lines.vertices), len(lines.sides)
     if stated[True] > vertices and not polygons:
         return f"it has {vertices:,} of the {stated[True]:,} vertices that it announces"

@@ -283,3 +283,24 @@ def test_cuts_of_a_real_head_are_refused(read, data_dir):
     for part in cuts(text, np.linspace(0.1, 0.999, 14)):
         with pytest.raises(ValueError, match="that it announces"):
             read(part)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    ("face", "count"), [("f 1 2 3", 50), ("f 1 2 3 4", 100), (" f\t1 2 3", 50)]
+)
+def test_a_large_file_is_counted_before_it_is_parsed(tmp_path, monkeypatch, end, face, count):
+    monkeypatch.setattr("skface.io.obj_cuts.LARGE_TEXT", 0)
+    monkeypatch.setattr("skface.io.limits.PIECE", 37)
+    points = ["v 0 0 0", "v 100 0 0", "v 100 100 0", "v 0 100 9"]
+    lines, path = ["# Vertices: 4", f"# Faces: {count}", *points, *[face] * 50], tmp_path / "a.obj"
+    path.write_bytes(end.join([*lines, ""]).encode())
+    assert len(read_scan(path, units="mm").faces) == count
+    # Stale counts on an edited mesh.
+    path.write_bytes(end.join([lines[0] + "0", *lines[1:-30], ""]).encode())
+    assert len(read_scan(path, units="mm").faces) == count * 2 // 5
+    for kept in (4, 16):
+        path.write_bytes(end.join([*lines[:kept], ""]).encode())
+        quick = kept == 4 or (end != "\r" and face[0] == "f")
+        with pytest.raises(ValueError, match="too short for" if quick else "announces"):
+            read_scan(path, units="mm")
