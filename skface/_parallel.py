@@ -131,19 +131,26 @@ def map_chunks(function: Callable[[Any, int], T], samples: Any, n_jobs: int | No
     return _map(function, samples, n_jobs, per_thread=2)
 
 
-def _each(function: Callable[..., T], rows: Sequence[tuple[Any, ...]], start: int) -> list[T]:
-    results = []
-    for index, row in enumerate(rows, start):
-        with naming_sample(index, row[0]):
-            results.append(function(*row))
-    return results
+def _each(function: Callable[[Any], T], items: Sequence[Any], _: int) -> list[T]:
+    return [function(item) for item in items]
+
+
+def map_each(function: Callable[[Any], T], items: Sequence[Any], n_jobs: int | None) -> list[T]:
+    """Call ``function`` on each item, and give the results in order."""
+    # Here a chunk costs a thread nothing, and small ones leave none idle at the end.
+    chunks = _map(partial(_each, function), items, n_jobs, per_thread=256)
+    return [result for chunk in chunks for result in chunk]
+
+
+def _named(function: Callable[..., T], numbered: tuple[int, tuple[Any, ...]]) -> T:
+    index, row = numbered
+    with naming_sample(index, row[0]):
+        return function(*row)
 
 
 def map_samples(
     function: Callable[..., T], samples: Any, *others: Any, n_jobs: int | None = None
 ) -> list[T]:
     """Call ``function(sample, *its entries in others)`` on each sample; errors name the sample."""
-    rows = list(zip(samples, *others, strict=True))
-    # Here a chunk costs a thread nothing, and small ones leave none idle at the end.
-    chunks = _map(partial(_each, function), rows, n_jobs, per_thread=256)
-    return [result for chunk in chunks for result in chunk]
+    rows = list(enumerate(zip(samples, *others, strict=True)))
+    return map_each(partial(_named, function), rows, n_jobs)

@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 
 from .._base import SampleEstimator
 from .._jit import kernel_input
-from ..texture.batches import map_batches
+from ..texture.mapping import map_batches
 from ..texture.packs import ImageError, Pack
 from ..texture.patterns import pattern_counter
 from .filling import fill_pits

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._lanes import aligned
+from ..texture.mapping import map_batches
 from ..texture.packs import ImageError, Pack
 from .features import ReliefTransformer
 from .frames import level_stack, local_frames, project, sum_normals
@@ -19,12 +20,13 @@ from .inputs import (
     cut_region,
     load_surface,
     millimetres,
+    one_column,
     positive,
 )
 from .poisson import solve_heights
 from .pores import MIN_PORE_DEPTH, Pits, fill_in, stack_pores
 from .scale_space import FULL_WIDTH
-from .stacks import map_packs, solid_stacks
+from .stacks import solid_stacks
 from .wrinkles import MIN_WRINKLE_DEPTH, Wrinkles, stack_wrinkles
 
 MEASUREMENTS = (
@@ -130,8 +132,8 @@ def _measure_pack(pack: Pack, sizes: tuple[Any, ...], in_pixels: bool) -> NDArra
     return out
 
 
-def _measure_batch(sizes: tuple[Any, ...], in_pixels: bool, pack: Pack) -> NDArray:
-    return _measure_pack(checked_surfaces(pack), sizes, in_pixels)
+def _measure_batch(sizes: tuple[Any, ...], in_pixels: bool, packs: list[Pack]) -> NDArray:
+    return _measure_pack(checked_surfaces(packs[0]), sizes, in_pixels)
 
 
 def _named(values: NDArray) -> dict[str, float]:
@@ -330,4 +332,8 @@ class SkinMeasurements(ReliefTransformer):
         ndarray of shape (n, 10)
         """
         sizes = _sizes(self.pixel_size, self.band, self.min_wrinkle_depth, self.min_pore_depth)
-        return map_packs(partial(_measure_batch, sizes, self.pixel_size is None), X, self.n_jobs)
+        one_column(X)
+        measure = partial(_measure_batch, sizes, self.pixel_size is None)
+        # The work is so slow that two small maps are worth two threads.
+        rows = map_batches(measure, X, self.n_jobs, pixels=2**18, fewest=0, check=False)
+        return np.concatenate(rows)

@@ -1,72 +1,14 @@
 """Maps of one shape are worked on together, so that threads seldom wait for the GIL."""
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._parallel import map_chunks, plan_workers
-from .._samples import naming_sample, sample_name
-from ..texture.inputs import as_batch, as_image
-from ..texture.packs import ImageError, Pack
+from ..texture.packs import Pack
 from .frames import sum_normals
 from .holes import Holes
-from .inputs import one_column
-
-# Enough that Python's share of slow work is small, and few enough to stay in the last cache.
-_PIXELS = 2**18
-# What a file is taken to hold, until it is read.
-_FILE_PIXELS = 2**14
-
-
-def _images(start: int, samples: NDArray) -> Iterator[Any]:
-    """Give the samples as stacks or lists of images, reading no more files than fill one."""
-    if samples.dtype != object:
-        yield samples
-        return
-    images, pixels = [], 0
-    for index, sample in enumerate(samples, start):
-        with naming_sample(index, sample):
-            images.append(as_image(sample))
-        pixels += images[-1].size // 3
-        if pixels >= _PIXELS or index == start + len(samples) - 1:
-            yield images
-            images, pixels = [], 0
-
-
-def _run(
-    function: Callable[[Pack], NDArray], jobs: list[tuple[int, NDArray]], _: int
-) -> list[NDArray]:
-    results = []
-    for start, samples in jobs:
-        done = 0
-        for images in _images(start, samples):
-            try:
-                results.append(function(Pack.of(images)))
-            except ImageError as error:
-                name = sample_name(start + done + error.index, samples[done + error.index])
-                raise ValueError(f"{name}: {error}") from error
-            done += len(images)
-    return results
-
-
-def map_packs(function: Callable[[Pack], NDArray], X: Any, n_jobs: int | None) -> NDArray:
-    """Call ``function`` on unchecked packs of X, and join its rows; errors name the sample.
-
-    This is for work so slow that two small maps are worth two threads, and files worth packing.
-    """
-    samples, workers = as_batch(X), plan_workers(n_jobs)[0]
-    samples = one_column(samples) if samples.dtype == object else samples
-    sizes = np.array([x.size / 3 if isinstance(x, np.ndarray) else _FILE_PIXELS for x in samples])
-    ends = sizes.cumsum()
-    count = workers * int(ends[-1] // (workers * _PIXELS) + 1)
-    cuts = (ends - sizes / 2).searchsorted(np.arange(1, count) * (ends[-1] / count))
-    jobs = [(a, samples[a:b]) for a, b in pairwise(sorted({0, *cuts.tolist(), len(sizes)}))]
-    chunks = map_chunks(partial(_run, function), jobs, n_jobs)
-    return np.concatenate([rows for chunk in chunks for rows in chunk])
 
 
 def _stacked(images: list[NDArray]) -> NDArray[np.float32]:

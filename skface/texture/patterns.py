@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._params import one_of, whole_number
 from . import _lbp_kernels as kernels
-from .batches import map_batches
 from .inputs import as_image_table, as_numbers, count_levels
+from .mapping import map_batches
 from .packs import ImageError, Pack, require_side
 
 _METHODS = ("default", "ror", "uniform", "nri_uniform")

@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 from sklearn.utils import Tags
 
 from .._base import SampleTransformer
-from .batches import Step, transform_images
+from .batches import Step
 from .inputs import as_batch, count_levels
+from .mapping import transform_images
 
 
 class ImageStep(SampleTransformer, auto_wrap_output_keys=None):  # type: ignore[call-arg]

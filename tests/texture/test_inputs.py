@@ -10,7 +10,14 @@ from sklearn.pipeline import make_pipeline
 
 from skface import APDITransformer, GeodesicPyramid, LBPHistogram, extract_blocks
 from skface.io import NormalMapFile, read_normal_map, write_image
-from skface.texture import as_image_table, batches, geodesic_pyramid, lbp_histogram, load_normals
+from skface.texture import (
+    as_image_table,
+    batches,
+    geodesic_pyramid,
+    lbp_histogram,
+    load_normals,
+    mapping,
+)
 from tests.texture.reference import relief
 
 MAPS = np.stack([relief(seed=seed) for seed in range(5)])
@@ -71,8 +78,9 @@ def test_a_sample_does_not_depend_on_its_batch(monkeypatch, n_jobs):
     ragged = [relief((24 + 3 * i, 50 - i), i) * (1 + i % 2) for i in range(9)]
     alone = [features([normals])[0] for normals in ragged]
     whole = features(MAPS)
-    monkeypatch.setattr(batches, "_BATCH_PIXELS", 3000)
-    monkeypatch.setattr(batches, "_KEPT_BATCH_PIXELS", 3000)
+    for size in ("pixels", "fewest"):
+        monkeypatch.setitem(mapping.map_batches.__kwdefaults__, size, 3000)
+    monkeypatch.setattr(mapping, "_KEPT_BATCH_PIXELS", 3000)
     assert_array_equal(features(ragged, n_jobs), alone)
     assert_array_equal(features(MAPS, n_jobs), whole)
     with pytest.raises(ValueError, match="Sample 7: Every pixel is NaN"):
@@ -120,6 +128,48 @@ def test_files_give_what_their_arrays_give(tmp_path):
     assert_array_equal(LBPHistogram().transform(images)[:, 256:], features(arrays)[:, :256])
 
 
+@pytest.fixture
+def many_files(tmp_path, monkeypatch):
+    """Files of which some are packed together and some are too large for that."""
+    monkeypatch.setattr(batches, "_READ_PIXELS", 4000)
+    paths = [tmp_path / f"{i}.npy" for i in range(40)]
+    for i, path in enumerate(paths):
+        np.save(path, relief((70, 70) if i % 11 == 9 else (24 + i % 3, 30), i))
+    return paths
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_a_file_does_not_depend_on_those_read_with_it(many_files, n_jobs):
+    alone = np.concatenate([features([path]) for path in many_files])
+    assert_array_equal(features(many_files, n_jobs), alone)
+    # Rows of other recipes, other levels and plain arrays, shuffled together.
+    levels = GeodesicPyramid().transform(many_files)
+    arcs, distances = (APDITransformer(kind).transform(levels) for kind in ("arc", "distance"))
+    table = np.concatenate([arcs[:, :2], arcs[:, 1:3], distances[:, :2]])
+    table = table[np.random.default_rng(0).permutation(len(table))]
+    table[5, 0] = np.asarray(table[5, 0])
+    count = LBPHistogram(n_jobs=n_jobs).transform
+    assert_array_equal(count(table), [count(row[None])[0] for row in table])
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+@pytest.mark.parametrize("index", [0, 3, 9, 12, 39])
+@pytest.mark.parametrize("fault", ["unreadable", "too small for the pyramid", "too small for LBP"])
+def test_the_faulty_file_is_named_among_those_read_with_it(many_files, n_jobs, index, fault):
+    if fault == "unreadable":
+        many_files[index].write_bytes(b"not an array")
+    else:
+        np.save(many_files[index], relief((20, 20) if "LBP" in fault else (6, 6)))
+    with pytest.raises(ValueError, match=rf"^Sample {index} \(.*\b{index}\.npy\)"):
+        features(many_files, n_jobs)
+
+
+def test_deferred_scalar_images_are_not_taken_for_normal_maps(many_files):
+    images = APDITransformer().transform(APDITransformer().transform(many_files))
+    with pytest.raises(ValueError, match=r"Sample 0 .* has shape \(24, 30\); pass a normal map"):
+        LBPHistogram().transform(images)
+
+
 def test_lbp_reads_grey_pictures(tmp_path):
     grey = colours(MAPS[0])[..., 0].copy()
     first, second = LBPHistogram().transform([saved(tmp_path / "grey.png", grey), grey])
@@ -137,7 +187,7 @@ def test_memory_is_flat_for_paths(tmp_path):
         return most
 
     features([path])
-    assert peak(20) - peak(2) < 256 * 256 * 12
+    assert peak(40) - peak(16) < 256 * 256 * 12
 
 
 def test_errors_name_the_file(tmp_path):
