@@ -1,11 +1,10 @@
 """Two-class discriminants of points, as log odds and without scikit-learn's cost a call."""
 
-from typing import Any, no_type_check
+from typing import Any, NamedTuple, no_type_check
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
-from sklearn.covariance import shrunk_covariance
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 
 from .._jit import brief_kernel, kernel_input
@@ -21,27 +20,39 @@ _SPREAD = 0.3
 _RARE_SHARE, _RARE_REPEATS = 0.1, 3
 
 
+class _Moments(NamedTuple):
+    """All that a Gaussian needs of its rows; ``scatter`` sums their products about the centre."""
+
+    n_rows: int
+    centre: NDArray[np.float64]
+    scatter: NDArray[np.float64]
+
+
+def _moments(rows: NDArray[Any]) -> _Moments:
+    centred = rows.astype(float, order="F")
+    centre = centred.mean(axis=0)
+    centred -= centre
+    return _Moments(len(rows), centre, centred.T @ centred)
+
+
 def fit_discriminant(
     positive: NDArray[Any], negative: NDArray[Any], classifier: Any = None, lift_rare: bool = True
 ) -> dict[str, Any]:
     """Fit QDA, or a clone of ``classifier``, on standardised rows; the result is plain data."""
     if not len(positive) or not len(negative):
         raise ValueError("The scans show little but the landmarks; pass scans of whole faces.")
-    mean, scale = positive.mean(axis=0, dtype=float), negative.std(axis=0, dtype=float)
-    constant = scale <= 1e-5 * np.abs(mean)
-    scale[constant] = 1 + np.abs(mean[constant])
-    classes = [(positive - mean) / scale, (negative - mean) / scale]
+    mean, (n_rows, centre, scatter) = positive.mean(axis=0, dtype=float), _moments(negative)
+    scale = np.sqrt(scatter.diagonal() / n_rows)
+    scale = np.where(scale <= 1e-5 * np.abs(mean), 1 + np.abs(mean), scale)
+    rows = (positive - mean) / scale
     if classifier is None:
+        others = _Moments(n_rows, (centre - mean) / scale, scatter / scale / scale[:, None])
         if lift_rare:
-            classes[0] = np.vstack([classes[0], *[_rare(classes[0])] * _RARE_REPEATS])
-        steps = _SPREAD * np.vstack([np.eye(len(mean)), -np.eye(len(mean))])
-        classes = [np.vstack([rows, rows.mean(axis=0) + steps]) for rows in classes]
-        model = QuadraticDiscriminantAnalysis(
-            solver="eigen", shrinkage=SHRINKAGE, priors=[0.5, 0.5], tol=0.0
-        )
+            rows = np.concatenate([rows, *[_rare(rows)] * _RARE_REPEATS])
+        model = _fit_qda(others, _moments(rows))
     else:
-        model = clone(classifier)
-    model.fit(np.concatenate(classes), np.repeat([1, 0], [len(rows) for rows in classes]))
+        model, labels = clone(classifier), np.repeat([1, 0], [len(rows), n_rows])
+        model.fit(np.concatenate([rows, (negative - mean) / scale]), labels)
     fitted = {"classifier": model, "mean": mean.astype(np.float32)}
     is_quadratic = type(model) is QuadraticDiscriminantAnalysis
     fitted |= _quadratic_form(model, scale) if is_quadratic else {"scale": scale}
@@ -49,10 +60,35 @@ def fit_discriminant(
     return {**fitted, "typical": float(np.median(log_odds(fitted, some.T)))}
 
 
+def _shrunk(covariance: NDArray[Any]) -> NDArray[np.float64]:
+    size = len(covariance)
+    return (1 - SHRINKAGE) * covariance + SHRINKAGE * covariance.trace() / size * np.eye(size)
+
+
 def _rare(centred: NDArray[Any]) -> NDArray[Any]:
-    covariance = shrunk_covariance(centred.T @ centred / len(centred), SHRINKAGE)
-    squares = np.einsum("ij,ij->i", centred @ np.linalg.pinv(covariance, hermitian=True), centred)
-    return centred[squares > np.quantile(squares, 1 - _RARE_SHARE)]
+    covariance = _shrunk(centred.T @ centred / len(centred))
+    if not covariance.any():
+        return centred[:0]
+    squares = np.einsum("ij,ij->j", np.linalg.inv(covariance) @ centred.T, centred.T)
+    rank = int((1 - _RARE_SHARE) * (len(squares) - 1))
+    return centred[squares > np.partition(squares, rank)[rank]]
+
+
+def _fit_qda(*classes: _Moments) -> QuadraticDiscriminantAnalysis:
+    """Give the model that ``fit`` would, which takes ten times as long and holds the GIL."""
+    size = len(classes[0].centre)
+    spread = 2 * _SPREAD**2 * np.eye(size)
+    scalings, rotations = np.linalg.eigh(
+        [_shrunk((scatter + spread) / (n_rows + 2 * size)) for n_rows, _, scatter in classes]
+    )
+    model = QuadraticDiscriminantAnalysis(
+        solver="eigen", shrinkage=SHRINKAGE, priors=[0.5, 0.5], tol=0.0
+    )
+    model.n_features_in_, model.classes_, model.priors_ = size, np.arange(2), np.array(model.priors)
+    model.means_ = np.array([moments.centre for moments in classes])
+    model.scalings_ = [values[::-1].copy() for values in scalings]
+    model.rotations_ = [vectors[:, ::-1].copy() for vectors in rotations]
+    return model
 
 
 def _quadratic_form(model: Any, scale: NDArray[Any]) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from .features import DEFAULT_RADII, ScanInvariants, summarized
 from .inputs import as_samples, check_landmarks, load_surface
 from .sampling import summarize_scan
 from .search import Finding, Search
-from .skin import SkinColorClassifier
+from .skin import fit_skin
 from .views import View, face_view, other_views
 
 CUES = ("shape", "skin", "canthi")
@@ -137,17 +137,14 @@ class NoseTipFusionClassifier(NoseTipDetector):
         self.cues_ = tuple(cue for cue in cues if allowed[cue]) or ("shape",)
         self.radii_ = np.array(radii)
         fits: dict[tuple[str, str], Any] = {}
+        if "skin" in self.cues_:
+            fits["color", "skin"] = partial(_fit_colors, skin, no_skin, self.skin_classifier)
         targets = {"shape": "nose"} | ({"canthus": "canthus"} if "canthi" in self.cues_ else {})
         for part, classifier in (("exact", self.classifier), ("coarse", None)):
             others = rows(part, "other")
             for name, target in targets.items():
                 fits[part, name] = partial(fit_discriminant, rows(part, target), others, classifier)
         self.canthus_width_ = None
-        if "skin" in self.cues_:
-            given = self.skin_classifier
-            model = SkinColorClassifier(_SKIN_SMOOTHING) if given is None else clone(given)
-            labels = np.repeat([1, 0], [len(skin), len(no_skin)])
-            fits["color", "skin"] = partial(model.fit, np.concatenate([skin, no_skin]), labels)
         if "canthi" in self.cues_:
             # Which corner is which is not known when predicting, so both orders are learnt.
             near, far = (np.concatenate([pair, pair[:, ::-1]]) for pair in (near, far))
@@ -285,6 +282,13 @@ class NoseTipFusionClassifier(NoseTipDetector):
 
     def _probabilities(self, sample: Any) -> NDArray[np.float32]:
         return np.nan_to_num(expit(self._maps(sample).fused + _PRIOR))
+
+
+def _fit_colors(skin: NDArray[np.uint8], others: NDArray[np.uint8], classifier: Any) -> Any:
+    if classifier is None:
+        return fit_skin(skin, others, _SKIN_SMOOTHING)
+    labels = np.repeat([1, 0], [len(skin), len(others)])
+    return clone(classifier).fit(np.concatenate([skin, others]), labels)
 
 
 def _in_own_frame(view: View, points: NDArray[Any]) -> NDArray[np.float64]:

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Mapping, Set
+from operator import sub
 from typing import Any
 
 import numpy as np
@@ -175,45 +176,44 @@ def visible_landmarks(
     >>> visible_landmarks(RangeScan(np.zeros((9, 9))), [[4, -4, 0], [4, -4, -40]])
     array([ True, False])
     """
-    points = np.asarray(points, dtype=float)
-    marked = np.isfinite(points).all(axis=1)
-    gap, above = np.full((2, len(points)), np.nan)
-    for index in np.flatnonzero(marked):
-        gap[index], above[index] = _offset_from_surface(scan, points[index])
-    visible = gap <= _ON_SURFACE
-    hidden = (above < 0) & (above > -_HIDDEN)
-    in_hole = np.isnan(above) & visible.any()
-    wrong = marked & ~visible & ~hidden & ~in_hole
-    if marked.sum() > 2 and not visible.any():
-        wrong = marked
-    if wrong.any():
-        raise ValueError(
-            f"landmark {wrong.argmax()} is far from the surface (over {_ON_SURFACE:g} mm), perhaps "
-            "mirrored or in other units; pass landmarks in the scan's own frame and units, "
-            "or NaN."
-        )
-    if ordered and len(points) >= 3 and marked[:3].all():
-        # Seen from the front, at any roll, right eye, nose tip and left eye run anticlockwise.
-        (ax, ay, _), (bx, by, _) = down, across = points[0] - points[1], points[2] - points[1]
-        # Towards profile, a raised chin reverses that, and the marks cannot tell.
-        frontal = 3 * across[2] ** 2 < across @ across
-        if frontal and ax * by - ay * bx < -0.25 * np.sqrt((down @ down) * (across @ across)):
+    # In plain Python: on so few points, NumPy would hold the GIL three times as long.
+    rows = np.asarray(points, dtype=float).tolist()
+    marked = [index for index, row in enumerate(rows) if all(map(math.isfinite, row))]
+    offsets = {index: _offset_from_surface(scan, *rows[index]) for index in marked}
+    shown = {index for index, (gap, _) in offsets.items() if gap <= _ON_SURFACE}
+    for index, (_, above) in offsets.items():
+        hidden = -_HIDDEN < above < 0 and (shown or len(marked) <= 2)
+        if not (index in shown or hidden or (math.isnan(above) and shown)):
             raise ValueError(
-                "the landmarks are mirrored; pass the nose tip, then the subject's right inner eye "
-                "corner (on the viewer's left), then the left one."
+                f"landmark {index} is far from the surface (over {_ON_SURFACE:g} mm), perhaps "
+                "mirrored or in other units; pass landmarks in the scan's own frame and units, "
+                "or NaN."
             )
-    return visible
+    if ordered and marked[:3] == [0, 1, 2] and _mirrored(*rows[:3]):
+        raise ValueError(
+            "the landmarks are mirrored; pass the nose tip, then the subject's right inner eye "
+            "corner (on the viewer's left), then the left one."
+        )
+    return np.array([index in shown for index in range(len(rows))], bool)
 
 
-def _offset_from_surface(scan: RangeScan, point: NDArray[np.float64]) -> tuple[float, float]:
+def _mirrored(tip: list[float], right: list[float], left: list[float]) -> bool:
+    """Seen from the front, at any roll, right eye, nose tip and left eye run anticlockwise."""
+    (ax, ay, _), (bx, by, bz) = map(sub, tip, right), map(sub, left, right)
+    down, across = math.dist(tip, right), math.dist(left, right)
+    # Towards profile, a raised chin reverses that, and the marks cannot tell.
+    return 3 * bz * bz < across * across and ax * by - ay * bx < -0.25 * down * across
+
+
+def _offset_from_surface(scan: RangeScan, x: float, y: float, z: float) -> tuple[float, float]:
     """Give a bound on the distance to the surface nearby, and the height above the pixel below."""
-    row, column = scan.to_pixels(point).tolist()
+    row, column = (scan.origin[1] - y) / scan.spacing, (x - scan.origin[0]) / scan.spacing
     reach = _ON_SURFACE / scan.spacing + 1
     n_rows, n_columns = scan.height.shape
     if not (-reach < row < n_rows + reach and -reach < column < n_columns + reach):
         return np.inf, np.nan
     inside = 0 <= round(row) < n_rows and 0 <= round(column) < n_columns
-    above = point[2] - scan.height[round(row), round(column)] if inside else np.nan
+    above = z - scan.height.item(round(row), round(column)) if inside else np.nan
     # That pixel is under a spacing away across the view, and is mostly near enough.
     if (gap := math.hypot(above, scan.spacing)) <= _ON_SURFACE:
         return gap, above
@@ -221,5 +221,5 @@ def _offset_from_surface(scan: RangeScan, point: NDArray[np.float64]) -> tuple[f
     window = scan.height[top : int(row + reach) + 1, left : int(column + reach) + 1]
     dy = (np.arange(top, top + window.shape[0]) - row) * scan.spacing
     dx = (np.arange(left, left + window.shape[1]) - column) * scan.spacing
-    squares = (window - point[2]) ** 2 + dx**2 + dy[:, None] ** 2
+    squares = (window - np.float64(z)) ** 2 + dx**2 + dy[:, None] ** 2
     return np.sqrt(np.fmin.reduce(squares, axis=None, initial=np.inf)), above

@@ -120,15 +120,11 @@ class BallVolumes:
             raise ValueError("Pass whole rows and columns that lie inside the image.") from error
         pixels = np.empty((2, np.broadcast(rows, columns).size), np.intp)
         pixels[0], pixels[1] = rows, columns
-        return self._at(pixels)
-
-    def _at(self, pixels: NDArray[np.intp]) -> NDArray[np.float32]:
-        """Do the work of :meth:`at`, for ``(2, n)`` pixels that are known to lie inside."""
         tables, width = runs(*self._grid), self._height.shape[1]
         if self._padded is None:
             self._padded = frame(self._height, FIRST_COLUMN, width, tables[0], VOID)
         out = np.empty((len(self.capacity), pixels.shape[1]), np.float32)
-        fill_volumes(self._padded, width, tables, np.ascontiguousarray(pixels), out)
+        fill_volumes(self._padded, width, tables, pixels, out)
         return out.T
 
 

@@ -1,7 +1,6 @@
 """The few points of a marked scan that training needs. They depend on no other scan."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -12,8 +11,9 @@ from numpy.typing import NDArray
 from .._jit import brief_kernel, exact_kernel, kernel_input
 from .._lanes import steps
 from ..geometry import Mesh, RangeScan
+from .framing import FIRST_COLUMN, frame
 from .inputs import visible_landmarks
-from .invariants import BallVolumes
+from .invariants import VOID, fill_volumes, runs
 from .views import face_view
 
 # Millimetres between the points of the cascade's first stage.
@@ -35,6 +35,14 @@ _BANDS = np.array(
         (0, APART, np.inf, _LONGEST),
         (0, -1, np.nextafter(_SKIN_WITHIN, 0), N_OTHERS),
         (0, _NO_SKIN_BEYOND, np.inf, N_OTHERS),
+    ]
+)
+# For the exact stage and the coarse one, what stands for the nose, each eye corner and other
+# points: a list, its first entry that is taken, and the step to the next.
+_TAKEN = np.array(
+    [
+        [(NOSE, 0, 2), (_RIGHT, 0, 4), (_LEFT, 2, 4), (_OTHERS, 0, 1)],
+        [(k, 0, 1) for k in (*range(_NEAREST, _OTHERS), MANY_OTHERS)],
     ]
 )
 _SIDE = 2 * int(NEAR) + 1
@@ -116,14 +124,22 @@ def draw_points(
 
     Beside each are ``(n, 5)`` values: R, G, B, and the distances to the two eye corners.
     """
+    *_, counts, pixels, values = drawing = _drawing(scan, lattice, marks)
+    _draw(*drawing)
+    sizes = list(enumerate(counts.tolist()))
+    return [pixels[k, :, :n] for k, n in sizes], [values[k, :n] for k, n in sizes]
+
+
+def _drawing(
+    scan: RangeScan, lattice: NDArray[np.float32], marks: NDArray[np.float64]
+) -> tuple[NDArray[Any], ...]:
+    """Give the arguments of :func:`_draw`, which fills the last three."""
     marks = marks - (*scan.origin, 0)
     apart = distances_to(lattice.reshape(3, -1), marks)
     counts, pixels = np.empty(_LISTS, np.intp), np.empty((_LISTS, 2, _LONGEST), np.intp)
     values, cells = np.empty((_LISTS, _LONGEST, 5), np.float32), np.empty(apart.shape[1], np.intp)
     color = kernel_input(_NO_COLOR if scan.color is None else scan.color, np.uint8)
-    _draw(kernel_input(scan.height), color, marks.ravel(), apart, cells, counts, pixels, values)
-    sizes = list(enumerate(counts.tolist()))
-    return [pixels[k, :, :n] for k, n in sizes], [values[k, :n] for k, n in sizes]
+    return kernel_input(scan.height), color, marks.ravel(), apart, cells, counts, pixels, values
 
 
 @exact_kernel
@@ -179,13 +195,28 @@ def _draw(
                 values[k, j, 2 + eye] = math.sqrt(dx * dx + dy * dy + dz * dz)
 
 
-def _by_class(
-    volumes: BallVolumes, pixels: Sequence[Any], stride: int
-) -> dict[str, NDArray[np.float32]]:
-    """Give the rows at four lists of pixels: the nose, the two eye corners, and others."""
-    rows = volumes._at(np.concatenate(pixels, axis=1) // stride)
-    first, last = pixels[0].shape[1], len(rows) - pixels[-1].shape[1]
-    return {"nose": rows[:first], "canthus": rows[first:last], "other": rows[last:]}
+@exact_kernel
+def _draw_volumes(drawing: Any, heights: Any, tables: Any, ends: Any, out: Any) -> None:
+    """Draw the points, and give each stage the volumes of those that it takes, in one call."""
+    _draw(*drawing)
+    counts, pixels = drawing[5], drawing[6]
+    for stage in steps(len(_TAKEN)):
+        n, stride, width = 0, STRIDE if stage else 1, heights[stage].shape[1]
+        for part in steps(ends.shape[1]):
+            k, first, step = _TAKEN[stage, part, 0], _TAKEN[stage, part, 1], _TAKEN[stage, part, 2]
+            ends[stage, part] = n = n + (counts[k] - first + step - 1) // step
+        at, n = np.empty((2, n), np.intp), 0
+        for part in steps(ends.shape[1]):
+            k = _TAKEN[stage, part, 0]
+            for j in steps(_TAKEN[stage, part, 1], counts[k], _TAKEN[stage, part, 2]):
+                at[0, n], at[1, n], n = pixels[k, 0, j] // stride, pixels[k, 1, j] // stride, n + 1
+        padded = frame(heights[stage], FIRST_COLUMN, width, tables[stage][0], VOID)
+        fill_volumes(padded, width, tables[stage], at, out[stage])
+
+
+def _by_class(volumes: NDArray[np.float32], ends: list[int]) -> dict[str, NDArray[np.float32]]:
+    rows = volumes[:, : ends[3]].copy().T
+    return {"nose": rows[: ends[0]], "canthus": rows[ends[0] : ends[2]], "other": rows[ends[2] :]}
 
 
 def summarize_scan(
@@ -194,18 +225,19 @@ def summarize_scan(
     """Draw the training rows of one scan, or give False if its nose tip does not show."""
     scan, marks = marked_scan(surface, marks)
     lattice = lattice_points(scan, STRIDE)
-    pixels, values = draw_points(scan, lattice, marks)
-    nose, right, left = pixels[:_NEAREST]
-    if not nose.size:
+    height, *_, counts, _, values = drawing = _drawing(scan, lattice, marks)
+    tables = runs(radii, 1.0), runs(coarse_radii(radii), float(STRIDE))
+    volumes = tuple(np.empty((len(table[2]), 4 * _LONGEST), np.float32) for table in tables)
+    ends = np.empty(_TAKEN.shape[:2], np.intp)
+    _draw_volumes(drawing, (height, kernel_input(lattice[2])), tables, ends, volumes)
+    if not counts[NOSE]:
         return False
-    some = nose[:, ::2], right[:, ::4], left[:, 2::4], pixels[_OTHERS]
-    exact = _by_class(BallVolumes(scan.height, radii), some, 1)
-    cells = *pixels[_NEAREST:_OTHERS], pixels[MANY_OTHERS]
-    coarse = _by_class(BallVolumes(lattice[2], coarse_radii(radii), STRIDE), cells, STRIDE)
+    exact, coarse = map(_by_class, volumes, ends.tolist())
     distances, colors = {}, {}
-    if right.size and left.size:
-        distances = {"nose": values[NOSE][::2, 3:].copy(), "other": values[_OTHERS][:, 3:].copy()}
+    if counts[_RIGHT] and counts[_LEFT]:
+        for name, k, step in (("nose", NOSE, 2), ("other", _OTHERS, 1)):
+            distances[name] = values[k, : counts[k] : step, 3:].copy()
     if scan.color is not None:
         for name, k in (("skin", _SKIN), ("other", _NO_SKIN)):
-            colors[name] = values[k][:, :3].astype(np.uint8)
+            colors[name] = values[k, : counts[k], :3].astype(np.uint8)
     return Summary(exact, coarse, distances, colors, math.dist(marks[1], marks[2]))

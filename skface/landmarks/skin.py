@@ -1,10 +1,12 @@
 """Skin colour by a Bayesian look-up table over chrominance."""
 
 import math
+from functools import lru_cache
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 from scipy.ndimage import gaussian_filter1d
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -77,6 +79,7 @@ class SkinColorClassifier(ClassifierMixin, BaseEstimator):
     """
 
     classes_: NDArray[Any]
+    n_features_in_: int
     table_: NDArray[np.float64]
 
     def __init__(self, smoothing: float = 1.0) -> None:
@@ -107,13 +110,7 @@ class SkinColorClassifier(ClassifierMixin, BaseEstimator):
             if sample_weight.ndim != 1 or sample_weight.min() < 0 or not sample_weight.any():
                 raise ValueError("Pass one sample_weight a row, none negative and not all zero.")
         self.classes_, labels = np.unique(y, return_inverse=True)
-        size = len(self.classes_) * 256**2
-        counts = np.bincount(labels * 256**2 + cells, sample_weight, size).reshape(-1, 256, 256)
-        # Likelihood times prior is, but for one factor, the count itself.
-        shares = counts / counts.sum()
-        joint = _blurred(shares, self.smoothing) + _HALO_WEIGHT * _blurred(shares, _HALO_WIDTH)
-        joint += _FLOOR * shares.sum(axis=(1, 2), keepdims=True)
-        self.table_ = np.ascontiguousarray(np.moveaxis(joint / joint.sum(axis=0), 0, -1))
+        self.table_ = _table(cells, labels, sample_weight, self.smoothing)
         return self
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
@@ -148,14 +145,42 @@ class SkinColorClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[best]
 
 
-def _blurred(images: NDArray[np.float64], width: float) -> NDArray[np.float64]:
-    """Blur the few rows and columns that hold a colour, as two matrix products."""
-    if width == 0:
-        return images
-    blur = gaussian_filter1d(np.eye(1, 511, 255)[0], width, truncate=6)
-    rows, columns = (np.flatnonzero(images.any(axis=(0, axis))) for axis in (2, 1))
-    down, across = (blur[255 + np.arange(256) - used[:, None]] for used in (rows, columns))
-    return down.T @ images[:, rows[:, None], columns] @ across
+def fit_skin(
+    skin: NDArray[np.uint8], others: NDArray[np.uint8], smoothing: float
+) -> SkinColorClassifier:
+    """Fit on ``(n, 3)`` colours of classes 1 and 0 without the checks, which hold the GIL."""
+    model, labels = SkinColorClassifier(smoothing), np.repeat([1, 0], [len(skin), len(others)])
+    cells = chroma_cells(np.concatenate([skin, others])[None])[0]
+    model.n_features_in_, model.classes_ = 3, np.arange(2)
+    model.table_ = _table(cells, labels, None, smoothing)
+    return model
+
+
+@lru_cache(maxsize=8)
+def _blur(width: float) -> NDArray[np.float64]:
+    """Give the ``(256, 256)`` shares that a Gaussian hands from each level to each."""
+    point = np.eye(1, 511, 255)[0]
+    bell = gaussian_filter1d(point, width, truncate=6) if width else point
+    return sliding_window_view(bell, 256)[::-1]
+
+
+def _table(
+    cells: NDArray[np.intp], labels: NDArray[np.intp], weights: Any, smoothing: float
+) -> NDArray[np.float64]:
+    """Count only in the few rows and columns that hold a colour, and blur by matrix products."""
+    cb, cr = cells >> 8, cells & 255
+    rows, columns = (np.bincount(levels, minlength=256) > 0 for levels in (cb, cr))
+    shape = labels.max() + 1, rows.sum(), columns.sum()
+    places = np.ravel_multi_index((labels, rows.cumsum()[cb] - 1, columns.cumsum()[cr] - 1), shape)
+    # Likelihood times prior is, but for one factor, the count itself.
+    counts = np.bincount(places, weights, math.prod(shape)).reshape(shape)
+    shares = counts / counts.sum()
+    near, halo = _blur(float(smoothing)), _blur(_HALO_WIDTH)
+    across = np.hstack([shares @ near[columns], _HALO_WEIGHT * shares @ halo[columns]])
+    joint = np.vstack([near[rows], halo[rows]]).T @ across
+    joint += _FLOOR * shares.sum(axis=(1, 2), keepdims=True)
+    joint /= joint.sum(axis=0)
+    return np.stack(list(joint), axis=-1)
 
 
 def _checked_cells(X: NDArray[Any]) -> NDArray[np.intp]:

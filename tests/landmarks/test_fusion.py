@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from imblearn.over_sampling import SMOTE
 from imblearn.pipeline import make_pipeline as make_balanced_pipeline
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from scipy.spatial.transform import Rotation
 from sklearn.base import clone
+from sklearn.covariance import ShrunkCovariance
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
@@ -61,6 +62,28 @@ def test_the_quadratic_form_is_scikit_learns_decision_function():
     labels, rows = np.repeat([1, 0], [60, 200]), np.vstack([positive, negative])
     expected = QuadraticDiscriminantAnalysis().fit(rows, labels).decision_function(rows)
     assert_allclose(log_odds(fitted, rows.T), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("n_positive", [1, 61, 100])
+def test_the_default_discriminant_is_what_scikit_learn_fits(n_positive):
+    rng = np.random.default_rng(0)
+    positive, negative = rng.normal(3, 1, (n_positive, 4)), rng.normal(0, 3, (200, 4))
+    ours = fit_discriminant(positive, negative)["classifier"]
+
+    near, far = ((rows - positive.mean(0)) / negative.std(0) for rows in (positive, negative))
+    squares = ShrunkCovariance(shrinkage=0.01).fit(near).mahalanobis(near) if len(near) > 2 else 0
+    near = np.vstack([near, *[near[np.flatnonzero(squares > np.quantile(squares, 0.9))]] * 3])
+    steps = 0.3 * np.vstack([np.eye(4), -np.eye(4)])
+    near, far = (np.vstack([rows, rows.mean(axis=0) + steps]) for rows in (near, far))
+    rows, labels = np.vstack([near, far]), np.repeat([1, 0], [len(near), len(far)])
+    theirs = clone(ours).fit(rows, labels)
+    assert set(vars(ours)) == set(vars(theirs))
+    assert_allclose(ours.decision_function(rows), theirs.decision_function(rows), atol=1e-8)
+
+
+def test_the_default_skin_classifier_is_what_its_fit_gives(model, train):
+    given = NoseTipFusionClassifier(skin_classifier=clone(model.skin_classifier_)).fit(*train)
+    assert_equal(vars(model.skin_classifier_), vars(given.skin_classifier_))
 
 
 def test_one_pass_gives_each_subset_as_if_fitted_alone(model, train, held_out):

@@ -6,7 +6,18 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skface import RangeScan
-from skface.landmarks.sampling import APART, NEAR, STRIDE, draw_points, evenly, lattice_points
+from skface.datasets import make_face_scans
+from skface.landmarks import BallVolumes
+from skface.landmarks.sampling import (
+    APART,
+    NEAR,
+    STRIDE,
+    draw_points,
+    evenly,
+    lattice_points,
+    marked_scan,
+    summarize_scan,
+)
 
 
 @given(st.integers(0, 2**31))
@@ -39,3 +50,19 @@ def test_drawn_points_are_those_at_the_stated_distances(seed):
             corners = corners[step * np.arange(len(others)) % len(corners)]
             expected = np.linalg.norm(others - corners, axis=1)
             assert_allclose(values[6][:, 2 + eye], expected, rtol=1e-6)
+
+
+def test_a_summary_holds_the_volumes_at_the_drawn_points():
+    faces, radii = make_face_scans(1, random_state=0), (6.0, 12.0, 30.0)
+    summary = summarize_scan(faces.scans[0], faces.landmarks[0], radii)
+    scan, marks = marked_scan(faces.scans[0], faces.landmarks[0])
+    pixels, _ = draw_points(scan, lattice_points(scan, STRIDE), marks)
+    fine = BallVolumes(scan.height, radii)
+    coarse = BallVolumes(scan.height[::STRIDE, ::STRIDE], radii[1:], STRIDE)
+    for name, exact, cells in [
+        ("nose", pixels[0][:, ::2], pixels[3]),
+        ("canthus", np.hstack([pixels[1][:, ::4], pixels[2][:, 2::4]]), np.hstack(pixels[4:6])),
+        ("other", pixels[6], pixels[7]),
+    ]:
+        assert_array_equal(summary.exact[name], fine.at(*exact))
+        assert_array_equal(summary.coarse[name], coarse.at(*cells // STRIDE))
