@@ -11,6 +11,7 @@ from itertools import pairwise
 from numbers import Integral
 from typing import Any, TypeVar
 
+import numpy as np
 from joblib.parallel import get_active_backend, register_parallel_backend
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
@@ -24,6 +25,11 @@ T = TypeVar("T")
 _CHUNKS_PER_PROCESS = 4
 
 _in_parallel_loop = ContextVar("in_parallel_loop", default=False)
+
+# glibc hands freed memory back to the system above twice the largest block yet freed, up to 32 MiB
+# (mallopt(3), M_MMAP_THRESHOLD). Until then each sample faults in its working arrays anew, which
+# takes most of a second thread's gain. This block is never touched, and so costs nothing.
+np.empty(2**25 - 2**16, np.uint8)
 
 
 @cache
