@@ -1,6 +1,8 @@
 """A user's own landmarks, learned from a few scans on top of the network's ten."""
 
+import math
 from functools import lru_cache, partial
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -9,8 +11,8 @@ from numpy.typing import NDArray
 from sklearn.model_selection import GroupKFold
 
 from .._jit import kernel_input
-from ..geometry import RangeScan
-from ..landmarks.detector import call_each
+from .._parallel import map_each
+from .finding import Face, part_about
 from .frames import Frames, fit_frames
 from .network import Layers
 from .sampling import CELLS, splat
@@ -18,7 +20,7 @@ from .sampling import CELLS, splat
 Array = NDArray[Any]
 # A cell's side and the depth range of the patch about each landmark, and the step between pixels.
 _PATCH = (2.5, 15.0, 1.0)
-PATCH_REACH = 30.0
+_PATCH_REACH = 30.0
 # Square millimetres, from trusting the marks to ignoring how faces differ.
 _PENALTIES = np.r_[np.geomspace(3, 3000, 7), 1e12]
 
@@ -66,21 +68,18 @@ def fit_places(shape: Array, tens: Array, marks: Array) -> tuple[Layers, Array]:
     return {"weights": weights, "means": means}, estimates
 
 
-def places(model: Layers, shape: Array, ten: Array) -> Array:
-    """Give the ``(L, 3)`` places of the user's landmarks from the ten alone."""
-    return (ten - shape).ravel() @ model["weights"] + model["means"]
-
-
 @lru_cache(maxsize=8)
 def _flat_patches(count: int) -> Array:
     return kernel_input(np.tile([*_PATCH, *[0] * CELLS], (count, 1)))
 
 
-def patches(fine: RangeScan, frame: Frames, local: Array) -> Array:
-    """Give ``(k, d)`` features about ``(k, 3)`` places in the face's frame."""
-    out = np.empty((1, len(local), 2 * CELLS), np.float32)
-    centres = frame.to_scan(np.where(np.isnan(local), 0.0, local))
-    splat(fine, centres, frame, _flat_patches(len(local)), out)
+def patches(face: Face, frame: Frames, local: Array) -> Array:
+    """Give ``(k, d)`` features about ``(k, 3)`` places in the face's frame, wherever they lie."""
+    out, centres = np.empty((1, len(local), 2 * CELLS), np.float32), frame.to_scan(local)
+    known = [point for point in centres[0].tolist() if not math.isnan(point[0])]
+    points = np.array([face.landmarks[0].tolist(), *known])
+    scan, box = part_about(face.surface, face.turn, points, _PATCH_REACH)
+    splat(scan, centres, frame, _flat_patches(len(local)), out, box)
     return out[0]
 
 
@@ -130,11 +129,13 @@ def fit_corrections(
         rows = np.flatnonzero(np.isfinite(marks[:, k, 0]))
         tables = [features[row][:, k] for row in rows]
         tasks.append(partial(_correction, tables, starts[rows, :, k], marks[rows, k]))
-    slopes, offsets = map(np.array, zip(*call_each(tasks, n_jobs), strict=True))
+    slopes, offsets = map(np.array, zip(*map_each(call, tasks, n_jobs), strict=True))
     return {"slopes": slopes, "offsets": offsets}
 
 
-def corrected(model: Layers, fine: RangeScan, frame: Frames, local: Array) -> Array:
-    """Move ``(L, 3)`` places by what their patches show, and give them on the grid."""
-    moves = (patches(fine, frame, local)[:, None] @ model["slopes"])[:, 0]
+def adapted(model: Layers, shape: Array, face: Face) -> Array:
+    """Place the user's ``(L, 3)`` landmarks by the ten, and move them as their patches say."""
+    frame = face_frame(shape, face.landmarks)
+    local = (frame.to_face(face.landmarks) - shape).ravel() @ model["weights"] + model["means"]
+    moves = (patches(face, frame, local)[:, None] @ model["slopes"])[:, 0]
     return frame.to_scan(local + moves + model["offsets"])[0]

@@ -14,25 +14,18 @@ from sklearn.utils.validation import check_is_fitted
 from .._base import SampleEstimator
 from .._parallel import map_samples
 from .._samples import sample_name
-from ..geometry import LANDMARK_NAMES, Mesh, RangeScan
+from ..geometry import LANDMARK_NAMES, Mesh
 from ..landmarks import as_samples, check_landmarks, load_surface
 from . import adaptation
 from .base import NetworkSource, checked_network
 from .cascade import Cascade
-from .finding import Face, find_face, grid_about
+from .finding import find_face
 from .marks import check_on_surface, check_places, default_names
 from .network import Layers, Network, with_aligned_weights
 
 Array = NDArray[Any]
 # Millimetres. A landmark this near counts as found.
 _TOLERANCE = 10.0
-
-
-def _grid_for(face: Face, points: Array) -> RangeScan:
-    """Give a 1 mm grid that holds the patches about the user's landmarks, wherever they lie."""
-    points = np.where(np.isnan(points), face.landmarks[0], points)
-    points = np.concatenate([face.landmarks[:1], points])
-    return grid_about(face.surface, face.turn, points, adaptation.PATCH_REACH)
 
 
 def _read_marks(cascade: Cascade, least: float, sample: Any, marks: Array) -> tuple[Array, ...]:
@@ -54,12 +47,8 @@ def _read_patches(cascade: Cascade, sample: Any, starts: Array) -> Array:
     surface = load_surface(sample)
     face = find_face(cascade, surface)
     assert face is not None
-    frame, local = (
-        adaptation.face_frame(cascade.shape, face.landmarks),
-        starts.reshape(-1, 3),
-    )
-    fine = _grid_for(face, frame.to_scan(local)[0])
-    return adaptation.patches(fine, frame, local).reshape(*starts.shape[:2], -1)
+    frame = adaptation.face_frame(cascade.shape, face.landmarks)
+    return adaptation.patches(face, frame, starts.reshape(-1, 3)).reshape(*starts.shape[:2], -1)
 
 
 def _detect(
@@ -72,12 +61,7 @@ def _detect(
     if face is None or face.confidence < least:
         missing = np.full((len(model["means"]) if model else 10, 3), np.nan)
         return missing, face.confidence if face else 0.0, np.full((3, 3), np.nan), unit
-    landmarks, shape = face.landmarks, cascade.shape
-    if model:
-        frame = adaptation.face_frame(shape, landmarks)
-        local = adaptation.places(model, shape, frame.to_face(landmarks)[0])
-        fine = _grid_for(face, frame.to_scan(local)[0])
-        landmarks = adaptation.corrected(model, fine, frame, local)
+    landmarks = adaptation.adapted(model, cascade.shape, face) if model else face.landmarks
     rotation = face.turn.T @ face.rotation if isinstance(surface, Mesh) else face.rotation
     return face.to_input(landmarks), face.confidence, rotation, unit
 

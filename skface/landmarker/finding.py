@@ -14,7 +14,7 @@ from scipy.special import expit
 from ..geometry import Mesh, RangeScan, render_scan, triangulate
 from ..landmarks.views import without_filler
 from .cascade import Cascade, Guesses, search, settle
-from .grids import COARSE, MARGIN, WHOLE, box_about, coarse_to_be, fine_grid
+from .grids import COARSE, MARGIN, WHOLE, box_about, coarse_to_be
 
 _UPRIGHT = np.eye(3)
 # A face this certain ends the search; one this unlikely is not worth a closer look.
@@ -60,7 +60,7 @@ def _views() -> NDArray[np.float64]:
     return np.stack([right, np.cross(towards, right), towards], axis=1)
 
 
-def _about(
+def part_about(
     surface: RangeScan | Mesh, turn: NDArray[Any], points: NDArray[Any], margin: float
 ) -> tuple[RangeScan, tuple[slice, slice]]:
     """Give a scan, and its rows and columns within ``margin`` of the ``(k, 3)`` points."""
@@ -68,13 +68,6 @@ def _about(
         return surface, box_about(surface, points, margin)
     (left, bottom, _), (right, top, _) = points.min(axis=0) - margin, points.max(axis=0) + margin
     return render_scan(surface, rotation=turn, bounds=(left, right, bottom, top)), WHOLE
-
-
-def grid_about(
-    surface: RangeScan | Mesh, turn: NDArray[Any], points: NDArray[Any], margin: float
-) -> RangeScan:
-    """Give the surface at 1 mm, within ``margin`` of the ``(k, 3)`` points."""
-    return fine_grid(*_about(surface, turn, points, margin))
 
 
 def _span(mesh: Mesh, turn: NDArray[Any] = _UPRIGHT) -> NDArray[np.float64]:
@@ -118,7 +111,7 @@ def _guesses(
 def _settled(
     cascade: Cascade, surface: RangeScan | Mesh, turn: NDArray[Any], guess: Guesses, prior: float
 ) -> Face | None:
-    scan, box = _about(surface, turn, guess.landmarks[0], MARGIN)
+    scan, box = part_about(surface, turn, guess.landmarks[0], MARGIN)
     if (settled := settle(cascade, scan, guess, box)) is None:
         return None
     landmarks, odds, rotation = settled

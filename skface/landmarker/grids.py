@@ -15,7 +15,7 @@ COARSE, FINE = 4.0, 1.0
 # Millimetres about the landmarks that the patches reach.
 MARGIN = 42.0
 # Millimetres that a spike stands out among pixels of 1 mm.
-SPIKE = 5.0
+SPIKE, KEEP_SPIKES = 5.0, -1.0
 _FAR = np.float32(-1e30)
 _MAX_GAP = 4
 WHOLE = np.s_[0:, 0:]
@@ -113,6 +113,25 @@ def fine_grid(scan: RangeScan, box: tuple[slice, slice] = WHOLE) -> RangeScan:
     # A nose stands out like a spike among large pixels.
     height = cleaned(scan.height[box[0]], SPIKE * scan.spacing**2, columns=box[1])
     return resample_scan(_grid(height, scan.spacing, crop(scan, box).origin), FINE)
+
+
+def fine_to_be(
+    scan: RangeScan, box: tuple[slice, slice] | None
+) -> tuple[tuple[Any, ...], NDArray[np.float32], tuple[float, float]]:
+    """Give what :func:`fill_patches` needs to make a :func:`fine_grid`, its heights and origin.
+
+    Without a ``box``, the scan is one already.
+    """
+    if box is not None and scan.spacing == FINE:
+        # Only the spikes stand between this and a fine grid, and the kernel removes them.
+        (rows, columns), (x, y) = box, scan.origin
+        z = np.empty(scan.height[box].shape, np.float32)
+        raw = kernel_input(scan.height[rows]), columns.start, SPIKE, z.ravel()
+        z.flags.writeable = False
+        return raw, z, (x + columns.start, y - rows.start)
+    fine = scan if box is None else fine_grid(scan, box)
+    z = kernel_input(fine.height)
+    return (z, 0, KEEP_SPIKES, _UNUSED), z, fine.origin
 
 
 def coarse_to_be(scan: RangeScan) -> tuple[RangeScan, tuple[Any, ...]]:

@@ -9,10 +9,8 @@ from numpy.typing import NDArray
 from .._jit import brief_kernel, exact_kernel, kernel_input
 from .._lanes import steps
 from ..geometry import RangeScan
-from ..landmarks.cleaning import RING, despike
-from ..landmarks.framing import frame
 from .frames import AXES, FRAME, INVERSE, Frames, fill_frames
-from .grids import FINE, SPIKE, fine_grid
+from .grids import KEEP_SPIKES, fine_to_be
 from .network import Layers
 from .perceptron import PATCHES, ROOMS, WIDEST, Perceptrons, answer, perceptrons
 from .sampling import CELLS, fill_patches
@@ -30,7 +28,6 @@ Array = NDArray[Any]
 # After a patch's sizes and template come the landmark that it follows, and its offset from that.
 _COLUMNS = ("sizes", "template", "anchors", "offsets")
 _ANCHOR, _OFFSET = 3 + CELLS, 4 + CELLS
-_NAN = np.float32(np.nan)
 
 
 class Steps(NamedTuple):
@@ -100,17 +97,8 @@ def _refine(
     frames: Any,
     out: Any,
 ) -> None:
-    """Move the landmarks in place. With a threshold, ``z`` is first made from ``raw``."""
-    (band, left, threshold, pixels), (nets, patches, units) = raw, tables
-    (n_rows, n_columns), first = z.shape, 0
-    if threshold >= 0:
-        despike(
-            frame(band, left, n_columns, RING, _NAN),
-            np.float32(threshold),
-            n_rows,
-            n_columns,
-            pixels,
-        )
+    """Move the landmarks in place."""
+    (nets, patches, units), first = tables, 0
     for step in steps(len(nets)):
         count, widest, answers = nets[step, PATCHES], nets[step, WIDEST], out[step]
         own, first = patches[first : first + count], first + count
@@ -120,7 +108,8 @@ def _refine(
         work, live = np.empty(ROOMS * widest, np.float32), np.empty(widest, np.intp)
         fill_frames(shape, landmarks, np.empty((3, 6)), frames)
         _describe(own, shape, landmarks, frames, centres, features)
-        fill_patches(z, origin[0], origin[1], centres, frames, own, features)
+        fill_patches(raw, z, origin, centres, frames, own, features)
+        raw = raw[0], raw[1], KEEP_SPIKES, raw[3]
         answer(nets[step], features, work, live, answers)
         hope = False
         for i in steps(len(landmarks)):
@@ -146,22 +135,9 @@ def refine(
     ``scan`` is from :func:`fine_grid` or, with a ``box``, any scan of which that part is to be.
     Once every guess is hopeless, the answers of the remaining steps are NaN.
     """
-    if box is not None and scan.spacing == FINE:
-        # Only the spikes stand between this and a fine grid, and the kernel removes them.
-        (rows, columns), (x, y) = box, scan.origin
-        z, origin = (
-            np.empty(scan.height[box].shape, np.float32),
-            (x + columns.start, y - rows.start),
-        )
-        raw = kernel_input(scan.height[rows]), columns.start, SPIKE, z.ravel()
-        z.flags.writeable = False
-    else:
-        fine = scan if box is None else fine_grid(scan, box)
-        z, origin = kernel_input(fine.height), fine.origin
-        raw = z, 0, -1.0, np.empty(0, np.float32)
     n, landmarks = len(landmarks), np.array(landmarks, float, order="C")
     frames, out = np.empty((n, *FRAME)), np.empty((len(steps.units), n, N_ANSWERS), np.float32)
     out.fill(np.nan)
     tables = steps.nets.table, steps.patches, steps.units
-    _refine(raw, z, origin, tables, shape, landmarks, frames, out)
+    _refine(*fine_to_be(scan, box), tables, shape, landmarks, frames, out)
     return landmarks, frames[:, AXES:INVERSE], out

@@ -8,7 +8,10 @@ from numpy.typing import NDArray
 from .._jit import exact_inline, inline, kernel, kernel_input
 from .._lanes import LANES, line_start, load, singles, steps, store
 from ..geometry import RangeScan
+from ..landmarks.cleaning import RING, despike
+from ..landmarks.framing import frame
 from .frames import AXES, INVERSE, Frames
+from .grids import fine_to_be
 
 SIDE = 12
 CELLS = SIDE * SIDE
@@ -21,6 +24,7 @@ _INSIDE = np.float32(_SQUARES / 2 - 1e-4)
 # those lanes, a point adds the product of three terms: linear in u, in v and in its height.
 _V, _U, _W = (np.arange(LANES) >> bit & 1 for bit in (2, 1, 0))
 _TERMS = kernel_input(np.concatenate([1 - _U, 2 * _U - 1, 1 - _V, 2 * _V - 1, 1 - _W, _W]))
+_NAN = np.float32(np.nan)
 _CORNERS = (6, LANES + 4, _SQUARES * LANES + 2, (_SQUARES + 1) * LANES)
 
 
@@ -106,15 +110,16 @@ def _read_cells(sums: Any, cell: Any, step: int, patch: Any, out: Any) -> None:
 @kernel
 @no_type_check
 def fill_patches(
-    z: Any,
-    x0: float,
-    y0: float,
-    centres: Any,
-    frames: Any,
-    patches: Any,
-    out: Any,
+    raw: Any, z: Any, origin: Any, centres: Any, frames: Any, patches: Any, out: Any
 ) -> None:
-    """Do the work of :func:`splat`; ``centres`` and ``out`` have a row for each frame's patch."""
+    """Do the work of :func:`splat`; ``centres`` and ``out`` have a row for each frame's patch.
+
+    The first three arguments are from :func:`fine_to_be`.
+    """
+    (band, first, spike, pixels), (n_rows, n_columns), (x0, y0) = raw, z.shape, origin
+    if spike >= 0:
+        flat = frame(band, first, n_columns, RING, _NAN)
+        despike(flat, np.float32(spike), n_rows, n_columns, pixels)
     f, index, middle = np.float32, np.uint64, np.float32(_SQUARES / 2)
     points, sums = np.empty(3 * z.shape[1] + 3, f), np.empty((_SQUARES**2 + 1) * LANES, f)
     sums = sums[line_start(sums) :]
@@ -163,17 +168,19 @@ def splat(
     frames: Frames,
     patches: NDArray[Any],
     out: NDArray[np.float32],
+    box: tuple[slice, slice] | None = None,
 ) -> None:
     """Redraw the pixels of a 1 mm scan as small depth images that look straight at the face.
 
     Each of ``(n, p, 3)`` centres gets ``SIDE`` x ``SIDE`` cells along the axes of its frame.
     Each of the p rows of ``patches`` holds a cell's side, how far in front or behind a point still
     counts, the step between pixels, and a template. ``out[n, p]``, which is contiguous, receives
-    each cell's squashed height over the template, then how much of it is unseen.
+    each cell's squashed height over the template, then how much of it is unseen. With a ``box``,
+    that part of any scan is first made a :func:`fine_grid`.
     """
     places = np.array(centres, float, order="C").reshape(-1, 3), frames.packed()
     patches, rows = kernel_input(patches), out.reshape(-1, out.shape[-1])
-    fill_patches(kernel_input(scan.height), *scan.origin, *places, patches, rows)
+    fill_patches(*fine_to_be(scan, box), *places, patches, rows)
 
 
 def unsquash(patches: NDArray[Any], sizes: NDArray[Any]) -> NDArray[Any]:

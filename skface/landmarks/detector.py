@@ -1,7 +1,6 @@
 """What the nose tip detectors share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import SampleEstimator
-from .._parallel import map_chunks, map_samples
+from .._parallel import map_samples
 from ..geometry import Mesh, RangeScan
 from ..geometry.scan import is_length
 from .inputs import as_samples, check_landmarks, load_surface
@@ -21,15 +20,6 @@ def check_positive(name: str, value: Any, what: str = "a length in millimetres")
     """Refuse a parameter that is not a finite number above 0."""
     if not is_length(value):
         raise ValueError(f"{name} is {value!r}; pass {what}, above 0.")
-
-
-def _call(tasks: Sequence[Callable[[], Any]], start: int) -> list[Any]:
-    return [task() for task in tasks]
-
-
-def call_each(tasks: Sequence[Callable[[], Any]], n_jobs: int | None) -> list[Any]:
-    """Give the results of tasks that belong to no one sample, such as fits, in order."""
-    return [result for chunk in map_chunks(_call, tasks, n_jobs) for result in chunk]
 
 
 def check_most_show(summaries: list[Any], marks: NDArray[np.float64]) -> list[Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
+from operator import call
 from typing import Any, Self
 
 import numpy as np
@@ -10,10 +11,10 @@ from scipy.special import expit
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
-from .._parallel import map_samples
+from .._parallel import map_each, map_samples
 from .._samples import sample_name
 from ..geometry import Mesh, RangeScan
-from .detector import NoseTipDetector, call_each, check_most_show, check_positive
+from .detector import NoseTipDetector, check_most_show, check_positive
 from .discriminant import fit_discriminant
 from .features import DEFAULT_RADII, ScanInvariants, summarized
 from .inputs import as_samples, check_landmarks, load_surface
@@ -152,9 +153,8 @@ class NoseTipFusionClassifier(NoseTipDetector):
             widths = [scan.width for scan in scans if scan.distances]
             self.canthus_width_ = np.array([np.mean(widths), max(np.std(widths), _LEAST_DEVIATION)])
         fitted: dict[str, dict[str, Any]] = {"exact": {}, "coarse": {}, "color": {"skin": None}}
-        for (part, name), result in zip(
-            fits, call_each([*fits.values()], self.n_jobs), strict=True
-        ):
+        results = map_each(call, [*fits.values()], self.n_jobs)
+        for (part, name), result in zip(fits, results, strict=True):
             fitted[part][name] = result
         self.discriminants_, self.screens_ = fitted["exact"], fitted["coarse"]
         self.skin_classifier_ = fitted["color"]["skin"]
