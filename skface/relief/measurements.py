@@ -105,6 +105,7 @@ def _measure(
     roughness, work = stack_roughness(banded, holes), aligned(6, *height.shape)
     holes.fill(relief)
     pores = stack_pores(relief, holes, pixel, min_pore_depth, work)
+    del relief, banded
     fill_in(height, pores)
     holes.fill(height)
     wrinkles = stack_wrinkles(height, holes, pixel, min_wrinkle_depth, work)

@@ -264,17 +264,20 @@ def stack_pores(
     places, counts = _grain_places(holes)
     grain = _grain(_as_depths(pits, sigmas, work, places, 1, spare[None]), counts)
     found = _candidates(pits, spare, holes, sigmas, min_depth, work)
-    images, sure = found.images, found.depths > _SURE * min_depth
+    sure = found.depths > _SURE * min_depth
 
     # The grain's own hollows set a second threshold, at each scale. Pores would inflate it, so
     # the grain is measured again with the clear ones filled in.
     def contrast(grain: NDArray) -> NDArray:
-        ratios = (found.scores / np.maximum(grain, 1e-12)[images]).max(axis=1, initial=0)
+        ratios = (found.scores / np.maximum(grain, 1e-12)[found.images]).max(axis=1, initial=0)
         return np.where(sure, np.inf, ratios)
 
     spare[:] = pits
     fill_in(spare, found.only(contrast(grain) > _FIRST))
     ratios = contrast(_grain(_as_depths(spare, sigmas, work, places, 1), counts))
+    # Most candidates are the grain's own, and need no closer look.
+    found, ratios = found.only(ratios > _LOW), ratios[ratios > _LOW]
+    images = found.images
     # Where wrinkles end, cross or leave the map, the median leaves stubs that look like pits.
     uneven, rings = _rings(pits, found, _PIT_RING)[0], _rings(filled, found, _HEIGHT_RINGS)
     stubs = _misfit(filled, sigmas, found, work) + 2 * uneven.std(axis=0) > 1
