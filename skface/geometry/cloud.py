@@ -1,14 +1,15 @@
 """Triangles between the points of a cloud."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, no_type_check
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from .._jit import kernel, kernel_input
+from .._lanes import LANES, lane_bits, lane_numbers, lesser, load, lowest_bit, padded, steps
 from .mesh import Mesh
+from .neighbours import nearest_points
 from .scan import is_length
 
 _MOST_FACES_A_POINT = 8
@@ -20,50 +21,45 @@ _LONGEST = 4.0
 
 
 @kernel
-def _join(points: Any, neighbours: Any, reach: Any, d: Any, balls: Any, faces: Any) -> int:
+@no_type_check
+def _join(points: Any, nearest: Any, reach: Any, d: Any, faces: Any) -> int:
     """Keep triangles whose smallest sphere holds no other point, each from its widest corner.
 
-    ``d`` has a row for each neighbour: its offset, and the squares of that and of its longest edge.
-    ``balls`` has one for each pair: the centre, how far a point may intrude, and the pair's number.
-    They are filtered without a branch, since no test here can be predicted.
+    ``d`` has a column for each neighbour: its offset, and the squares of that and of its longest
+    edge. A neighbour b is paired with all nearer ones, a, at once.
     """
-    k, count, one = np.uintp(neighbours.shape[1]), 0, np.uintp(1)
-    for i in range(len(points)):
-        for a in range(k):
-            other = np.uintp(neighbours[i, a])
+    k, pitch, count, index = nearest.shape[1] - 1, d.shape[1], 0, np.uintp
+    for i in steps(len(points)):
+        for b in steps(k):
+            other = index(nearest[i, b + 1])
             x, y = points[other, 0] - points[i, 0], points[other, 1] - points[i, 1]
             z, longest = points[other, 2] - points[i, 2], reach[other]
             longest = longest if longest < reach[i] else reach[i]
-            d[a, 0], d[a, 1], d[a, 2] = x, y, z
-            d[a, 3], d[a, 4] = x * x + y * y + z * z, longest * longest
-        n, farthest = np.uintp(0), d[k - one, 3]
-        for b in range(k):
-            for a in range(b):
-                aa, bb = d[a, 3], d[b, 3]
-                ab = d[a, 0] * d[b, 0] + d[a, 1] * d[b, 1] + d[a, 2] * d[b, 2]
+            d[0, b], d[1, b], d[2, b] = x, y, z
+            d[3, b], d[4, b] = x * x + y * y + z * z, longest * longest
+        farthest, most = d[3, k - 1], count + _MOST_FACES_A_POINT
+        for b in steps(1, k):
+            x, y, z, bb = d[0, b], d[1, b], d[2, b], d[3, b]
+            for a in steps(0, b, LANES):
+                ax, ay, az = load(d, a), load(d, a + pitch), load(d, a + 2 * pitch)
+                aa, ab = load(d, a + 3 * pitch), ax * x + ay * y + az * z
                 gram, edge = aa * bb - ab * ab, aa + bb - 2 * ab
-                s, t = 0.5 * bb * (aa - ab) / gram, 0.5 * aa * (bb - ab) / gram
-                radius2 = 0.5 * (s * aa + t * bb)
-                balls[n, 0], balls[n, 1] = s * d[a, 0] + t * d[b, 0], s * d[a, 1] + t * d[b, 1]
-                balls[n, 2], balls[n, 3] = s * d[a, 2] + t * d[b, 2], (1 - _EMPTY_SHARE) * radius2
-                balls[n, 4] = a * k + b
-                shapely = (2 * ab <= 1.001 * aa) & (gram >= 0.02 * aa * bb)
-                n += np.uintp(
-                    shapely & (edge <= d[a, 4]) & (edge <= d[b, 4]) & (radius2 <= farthest)
-                )
-        for c in range(k):
-            left, x, y, z, cc = np.uintp(0), 2 * d[c, 0], 2 * d[c, 1], 2 * d[c, 2], d[c, 3]
-            for j in range(n):
-                u, v, w, slack = balls[j, 0], balls[j, 1], balls[j, 2], balls[j, 3]
-                balls[left, 0], balls[left, 1], balls[left, 2] = u, v, w
-                balls[left, 3], balls[left, 4] = slack, balls[j, 4]
-                left += np.uintp(slack + cc >= u * x + v * y + w * z)
-            n = left
-        for j in range(n if n < _MOST_FACES_A_POINT else np.uintp(_MOST_FACES_A_POINT)):
-            pair = np.uintp(balls[j, 4])
-            faces[count, 0], faces[count, 1] = i, neighbours[i, pair // k]
-            faces[count, 2] = neighbours[i, pair % k]
-            count += 1
+                s, t = bb * (aa - ab) / gram, aa * (bb - ab) / gram
+                radius2 = 0.25 * (s * aa + t * bb)
+                shapely = (1.001 * aa >= 2 * ab) & (gram >= 0.02 * bb * aa)
+                short = (lesser(load(d, a + 4 * pitch), d[4, b]) >= edge) & (farthest >= radius2)
+                kept = lane_bits(shapely & short & (lane_numbers() < b - a))
+                # The sphere's diameter through this point, and how far another may intrude.
+                u, v, w = s * ax + t * x, s * ay + t * y, s * az + t * z
+                slack = (1 - _EMPTY_SHARE) * radius2
+                for c in steps(k):
+                    kept &= lane_bits(slack + d[3, c] >= u * d[0, c] + v * d[1, c] + w * d[2, c])
+                    # Seldom asked, as the answer cannot be predicted.
+                    if c & 7 == 5 and not kept:
+                        break
+                while kept and count < most:
+                    faces[count, 0], faces[count, 1] = i, nearest[i, a + lowest_bit(kept) + 1]
+                    faces[count, 2], kept, count = nearest[i, b + 1], kept & kept - 1, count + 1
     return count
 
 
@@ -109,18 +105,18 @@ def triangulate(cloud: Mesh, *, resolution: float = 1.0) -> Mesh:
         return cloud
     if not is_length(resolution):
         raise ValueError(f"resolution is {resolution!r}; pass millimetres, above 0.")
-    cloud = _merge(cloud, resolution / cloud.unit)
+    size = resolution / cloud.unit
+    cloud = _merge(cloud, size)
     points = kernel_input(cloud.vertices, np.float64)
     faces = np.empty((_MOST_FACES_A_POINT * len(points), 3), np.int32)
     count = 0
     if len(points) >= 3:
-        tree = KDTree(points, leafsize=24, balanced_tree=False, compact_nodes=False)
         # A sparse cloud is uneven and needs many neighbours; a dense one was evened out above.
-        n_neighbours = int(np.clip(1e6 / len(points), 14, 40))
-        distances, nearest = tree.query(points, min(n_neighbours + 1, len(points)))
-        reach = _LONGEST * distances[:, :7].max(axis=1)
-        room = np.empty((n_neighbours, 5)), np.empty((n_neighbours**2, 5))
-        count = _join(points, kernel_input(nearest[:, 1:], np.int32), reach, *room, faces)
+        n_neighbours = min(int(np.clip(1e6 / len(points), 14, 40)), len(points) - 1)
+        nearest = nearest_points(points, n_neighbours + 1, size)
+        sixth = points.take(nearest[:, min(n_neighbours, 6)], axis=0) - points
+        reach = _LONGEST * np.sqrt(np.einsum("ij,ij->i", sixth, sixth))
+        count = _join(points, nearest, reach, np.zeros((5, padded(n_neighbours))), faces)
     if count == 0:
         raise ValueError("The points form no surface; check their units, or pass a denser cloud.")
     return replace(cloud, faces=faces[:count].copy())
