@@ -92,10 +92,8 @@ def _search(tree: Any, order: Any, nodes: Any, names: Any, squares: Any, out: An
                         rank += count_bits(lane_bits(others < own) | tied)
                     names[1, index(rank)], squares[1, index(rank)] = names[0, index(j)], own
                 for j in steps(count):
-                    names[0, index(j)], squares[0, index(j)] = (
-                        names[1, index(j)],
-                        squares[1, index(j)],
-                    )
+                    names[0, index(j)] = names[1, index(j)]
+                    squares[0, index(j)] = squares[1, index(j)]
                 found, bound = count, squares[0, index(count - 1)]
         for j in steps(count):
             out[index(order[index(i)]), index(j)] = order[index(names[0, index(j)])]
