@@ -70,3 +70,20 @@ def test_cache_lines():
     assert copy.ctypes.data % 64 == 0
     start = compiled(lambda array: lanes.line_start(array))
     assert [start(copy.ravel()[k:]) for k in (0, 1, 15)] == [0, 15, 1]
+
+
+@pytest.mark.parametrize("kind", [np.int64, np.uint64])
+def test_loops_count_as_range_does(kind):
+    @compiled
+    def run(start, stop, step):
+        return (
+            [i for i in lanes.upto(stop)],  # noqa: C416
+            [i for i in lanes.upto(start, stop)],  # noqa: C416
+            [i for i in lanes.upto(start, stop, step)],  # noqa: C416
+        )
+
+    cases = [(0, 0, 1), (2, 9, 3), (2, 8, 3), (7, 3, 2)] + [(-4, -1, 2)] * (kind is np.int64)
+    for start, stop, step in cases:
+        expected = [*range(stop)], [*range(start, stop)], [*range(start, stop, step)]
+        assert run(kind(start), kind(stop), kind(step)) == expected
+    assert run.nopython_signatures[0].return_type[0].dtype.signed == (kind is np.int64)

@@ -10,7 +10,7 @@ in an exact one. Kernels import from here; an algorithm's own intrinsics build o
 
 from .arithmetic import floor, greater, lane_bits, lesser, magnitude, root, total, where
 from .integers import clamp, count_bits, lowest_bit, split
-from .loops import compact, steps
+from .loops import compact, steps, upto
 from .memory import (
     aligned,
     aligned_copy,
@@ -60,6 +60,7 @@ __all__ = [
     "store",
     "store_row",
     "total",
+    "upto",
     "where",
     "wide",
     "wide_numbers",

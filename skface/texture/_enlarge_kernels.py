@@ -8,6 +8,7 @@ from numba import uint64 as u64
 from numpy.typing import NDArray
 
 from .._jit import exact_inline, exact_kernel
+from .._lanes import upto
 from ._sphere_kernels import Floats, exp_planes, log_planes
 
 _LEAST = np.float32(1e-6)
@@ -42,20 +43,20 @@ def enlarge(
     own cell of the last two stretched rows, and each column's share.
     """
     rows, cols, ready = height // scale, width // scale, 0
-    for x in range(width):
+    for x in upto(width):
         taps[0, x], taps[1, x], taps[2, x], lines[6, x] = _sources(x, scale, cols)
-    for y in range(height):
+    for y in upto(height):
         low, high, own, share = _sources(y, scale, rows)
         while ready <= high:
             start, slot = u64(ready * cols), ready % 2 * 3
-            for i in range(u64(width)):
+            for i in upto(u64(width)):
                 a, b, part = plane[start + taps[0, i]], plane[start + taps[1, i]], lines[6, i]
                 lines[slot, i] = _mix(a if a == a else f32(0), b if b == b else f32(0), part)
                 lines[slot + 1, i] = _mix(f32(a == a), f32(b == b), part)
                 lines[slot + 2, i] = plane[start + taps[2, i]]
             ready += 1
         above, below, cell = low % 2 * 3, high % 2 * 3, own % 2 * 3 + 2
-        for i in range(u64(width)):
+        for i in upto(u64(width)):
             total, held = _mix(lines[above, i], lines[below, i], share), lines[cell, i]
             mean = total / _mix(lines[above + 1, i], lines[below + 1, i], share)
             out[u64(y * width) + i] = mean if held == held else held
@@ -77,15 +78,15 @@ def subtract(
     ``planes`` is scratch of shape (3, largest image).
     """
     first = read = 0
-    for image in range(len(shapes)):
+    for image in upto(len(shapes)):
         height, width = shapes[image, 0], shapes[image, 1]
         size, small = height * width, (height // scale) * (width // scale)
         log_planes(coarse[3 * read :], planes[1, :small], planes[2, :small])
-        for axis in range(2):
+        for axis in upto(2):
             enlarge(planes[axis + 1], height, width, scale, taps, lines, planes[axis])
         normals, under = fine[3 * first :], out[3 * first :]
         exp_planes(planes[0, :size], planes[1, :size], under)
-        for pixel in range(u64(size)):
+        for pixel in upto(u64(size)):
             i = u64(3) * pixel
             j, k = i + u64(1), i + u64(2)
             x, y, z = normals[i], normals[j], normals[k]

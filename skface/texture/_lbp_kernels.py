@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._jit import exact_inline, exact_kernel
-from .._lanes import count_bits, prefetch_near
+from .._lanes import count_bits, prefetch_near, upto
 
 Codes = NDArray[np.uint32]
 u32: Any = np.uint32
@@ -81,25 +81,25 @@ def count_patterns(
     tally = u64(len(counts) // 4)
     square = n_points == 8 and margin == 1 and corners[0, 2] == 1
     first, empty, gaps = 0, -1, False
-    for image in range(len(shapes)):
+    for image in upto(len(shapes)):
         height, width = shapes[image, 0], shapes[image, 1]
         strip, inner = len(codes) // width, u64(width - 2 * margin)
         quarter = inner // u64(4)
-        for top in range(margin, height - margin, strip):
+        for top in upto(margin, height - margin, strip):
             n_rows = u64(min(strip, height - margin - top))
             start = first + top * width + margin
             centre = u64(start)
             length = n_rows * u64(width) - u64(2 * margin)
             if square:
                 side, corner = weights[1, 1], weights[1, 3]
-                for i in range(length):
+                for i in upto(length):
                     code, total = _square_code(pixels, centre + i, u64(width), side, corner)
                     codes[i] = code if abs(total) < math.inf else u32(256)
             else:
-                for i in range(length):
+                for i in upto(length):
                     codes[i] = 0
                     probe[i] = 0
-                for p in range(len(corners)):
+                for p in upto(len(corners)):
                     bit = u32(1 << p)
                     a = u64(start + corners[p, 0] * width + corners[p, 2])
                     b = u64(start + corners[p, 0] * width + corners[p, 3])
@@ -107,51 +107,51 @@ def count_patterns(
                     d = u64(start + corners[p, 1] * width + corners[p, 3])
                     wa, wb, wc, wd = weights[p, 0], weights[p, 1], weights[p, 2], weights[p, 3]
                     if a == d:
-                        for i in range(length):
+                        for i in upto(length):
                             rise = pixels[a + i] - pixels[centre + i]
                             codes[i] |= bit if rise >= 0 else u32(0)
                             probe[i] += rise
                     else:
-                        for i in range(length):
+                        for i in upto(length):
                             z = pixels[centre + i]
                             rise = wa * (pixels[a + i] - z) + wd * (pixels[d + i] - z)
                             rise += wb * (pixels[b + i] - z) + wc * (pixels[c + i] - z)
                             codes[i] |= bit if rise >= 0 else u32(0)
                             probe[i] += rise
                 if rule != AS_IS:
-                    for i in range(length):
+                    for i in upto(length):
                         codes[i] = _uniform_bin(codes[i], n_points, n_bins, rule == UNIFORM)
-                for i in range(length):
+                for i in upto(length):
                     codes[i] = codes[i] if abs(probe[i]) < math.inf else n_bins
-            for row in range(n_rows):
+            for row in upto(n_rows):
                 left = row * u64(width)
                 # Counting reads no pixels, so the next strip can come from memory meanwhile.
                 ahead = centre + (n_rows + u64(margin)) * u64(width) - u64(3) * left
-                for i in range(left, left + quarter):
+                for i in upto(left, left + quarter):
                     prefetch_near(pixels, ahead + u64(4) * i)
                     counts[codes[i]] += u32(1)
                     counts[tally + codes[i + quarter]] += u32(1)
                     counts[u64(2) * tally + codes[i + u64(2) * quarter]] += u32(1)
                     counts[u64(3) * tally + codes[i + u64(3) * quarter]] += u32(1)
-                for i in range(left + u64(4) * quarter, left + inner):
+                for i in upto(left + u64(4) * quarter, left + inner):
                     counts[codes[i]] += u32(1)
-        for k in range(tally):
+        for k in upto(tally):
             counts[k] += counts[tally + k] + counts[u64(2) * tally + k] + counts[u64(3) * tally + k]
         n_valid = (height - 2 * margin) * (width - 2 * margin) - counts[n_bins]
         gaps |= counts[n_bins] > 0
         empty = empty if n_valid else image
         divisor = float(max(n_valid, 1) if normalize else 1)
         if len(table):
-            for k in range(u64(out.shape[2])):
+            for k in upto(u64(out.shape[2])):
                 out[image, level, k] = 0
-            for k in range(u64(n_bins)):
+            for k in upto(u64(n_bins)):
                 out[image, level, table[k]] += counts[k]
-            for k in range(u64(out.shape[2])):
+            for k in upto(u64(out.shape[2])):
                 out[image, level, k] /= divisor
         else:
-            for k in range(u64(n_bins)):
+            for k in upto(u64(n_bins)):
                 out[image, level, k] = counts[k] / divisor
-        for k in range(u64(len(counts))):
+        for k in upto(u64(len(counts))):
             counts[k] = 0
         first += height * width
     return empty, gaps
@@ -160,5 +160,5 @@ def count_patterns(
 @exact_kernel
 def label_codes(n_points: int, n_bins: int, invariant: bool, table: Codes) -> None:
     """Write the uniform label of each code."""
-    for code in range(len(table)):
+    for code in upto(len(table)):
         table[code] = _uniform_bin(u32(code), u32(n_points), u32(n_bins), invariant)

@@ -15,6 +15,7 @@ from numba import uint64 as u64
 from numpy.typing import NDArray
 
 from .._jit import exact_inline, exact_kernel, inline
+from .._lanes import upto
 
 Floats = NDArray[np.float32]
 Sums = NDArray[np.float64]
@@ -79,21 +80,21 @@ def _exp(u: Any, v: Any, normals: Floats, j: Any) -> None:
 @exact_kernel
 def log_planes(normals: Floats, u: Floats, v: Floats) -> None:
     """Write the two components of Log_z of unit normals."""
-    for i in range(u64(len(u))):
+    for i in upto(u64(len(u))):
         u[i], v[i] = _log(normals, u64(3) * i)
 
 
 @exact_kernel
 def exp_planes(u: Floats, v: Floats, normals: Floats) -> None:
     """Write Exp_z of tangents no longer than pi."""
-    for i in range(u64(len(u))):
+    for i in upto(u64(len(u))):
         _exp(u[i], v[i], normals, u64(3) * i)
 
 
 @exact_kernel
 def project(normals: Floats, arc: bool, image: Floats) -> None:
     """Write the APDI of unit normals: the polar angle, times the azimuth if ``arc``."""
-    for i in range(u64(len(image))):
+    for i in upto(u64(len(image))):
         j = u64(3) * i
         x, y, z = normals[j], normals[j + u64(1)], normals[j + u64(2)]
         polar = math.sqrt(x * x + y * y) * _arc_over_sine(f32(1) - abs(z))
@@ -112,7 +113,7 @@ def _tally(
 ) -> None:
     """Add a run of pixels to the five sums of ``survey``; write Log_z from ``at`` if ``u``."""
     sum_x = sum_y = sum_z = n_unit = n_other = f32(0)
-    for i in range(count):
+    for i in upto(count):
         j = u64(3) * (start + i)
         x, y, z = normals[j], normals[j + u64(1)], normals[j + u64(2)]
         level = x * x + y * y
@@ -139,7 +140,7 @@ def survey(normals: Floats, shapes: NDArray[np.int64], tolerance: np.float32, su
     The other pixels are all but the unit normals clear of the pole and the NaN triples.
     """
     start = u64(0)
-    for image in range(len(shapes)):
+    for image in upto(len(shapes)):
         count = u64(shapes[image, 0] * shapes[image, 1])
         _tally(normals, start, count, tolerance, sums[image], None, None, start)
         start += count
@@ -148,7 +149,7 @@ def survey(normals: Floats, shapes: NDArray[np.int64], tolerance: np.float32, su
 @exact_kernel
 def normalise(normals: Floats, out: Floats) -> None:
     """Write unit normals, and NaN for padding. Infinities stay, for ``survey`` to count."""
-    for i in range(u64(len(out) // 3)):
+    for i in upto(u64(len(out) // 3)):
         j = u64(3) * i
         x, y, z = normals[j], normals[j + u64(1)], normals[j + u64(2)]
         square = x * x + y * y + z * z
@@ -179,25 +180,25 @@ def shrink(
     """
     first = 0
     k = 0
-    for image in range(len(shapes)):
+    for image in upto(len(shapes)):
         height, width = shapes[image, 0], shapes[image, 1]
-        for row in range(height // scale):
-            for x in range(u64(width)):
+        for row in upto(height // scale):
+            for x in upto(u64(width)):
                 line[0, x] = line[1, x] = line[2, x] = 0.0
             top = row * scale + (scale - len(down)) // 2
-            for y in range(max(top, 0), min(top + len(down), height)):
+            for y in upto(max(top, 0), min(top + len(down), height)):
                 weight = down[u64(y - top)]
                 own = 1.0 if 0 <= y - row * scale < scale else 0.0
                 start = u64(first + y * width)
-                for x in range(u64(width)):
+                for x in upto(u64(width)):
                     value = planes[start + x]
                     line[0, x] += weight * value if value == value else 0.0
                     line[1, x] += weight if value == value else 0.0
                     line[2, x] += own if value == value else 0.0
-            for col in range(width // scale):
+            for col in upto(width // scale):
                 left = col * scale + (scale - len(across)) // 2
                 total = mass = inside = 0.0
-                for at in range(max(left, 0), min(left + len(across), width)):
+                for at in upto(max(left, 0), min(left + len(across), width)):
                     weight = across[u64(at - left)]
                     total += weight * line[0, u64(at)]
                     mass += weight * line[1, u64(at)]
@@ -238,30 +239,30 @@ def halve(
     """
     half, one, two = u64(len(means) // 2), u64(1), u64(2)
     origin, clean = u64(0), True
-    for image in range(len(shapes)):
+    for image in upto(len(shapes)):
         height, width = u64(shapes[image, 0]), u64(shapes[image, 1])
         source, first, found = normals, origin, sums[image]
         origin += height * width
-        for level in range(len(places)):
+        for level in upto(len(places)):
             span = width if width < half else half
             step = two * (half // span)
-            for top in range(u64(0), height, step):
+            for top in upto(u64(0), height, step):
                 lines, done = step if top + step < height else height - top, u64(0)
-                for left in range(u64(0), width, span):
+                for left in upto(u64(0), width, span):
                     # Pixels are read in their order, which the processor foresees.
                     cols = span if left + span < width else width - left
                     start, stop = first + top * width + done, (lines - one) * width + left + cols
                     _tally(source, start, stop - done, tolerance, found, u, v, done)
                     done, clean = stop, clean & (sums[image, 4] == 0)
                     n_rows, n_cols = lines >> one if clean else u64(0), cols >> one
-                    for row in range(n_rows):
+                    for row in upto(n_rows):
                         at, k = two * row * width + left, row * n_cols
-                        for col in range(n_cols):
+                        for col in upto(n_cols):
                             means[k + col] = _mean_of_four(u, at + two * col, width)
-                        for col in range(n_cols):
+                        for col in upto(n_cols):
                             means[half + k + col] = _mean_of_four(v, at + two * col, width)
                     k = places[level] + (top >> one) * (width >> one) + (left >> one)
-                    for i in range(n_rows * n_cols):
+                    for i in upto(n_rows * n_cols):
                         _exp(means[i], means[half + i], out, u64(3) * (k + i))
             if not clean:
                 break
@@ -274,9 +275,9 @@ def halve(
 def gather(images: Floats, out: Floats) -> None:
     """Copy a stack of normal maps with any strides, where NumPy would start a loop a pixel."""
     j = u64(0)
-    for image in range(images.shape[0]):
-        for row in range(images.shape[1]):
-            for col in range(images.shape[2]):
+    for image in upto(images.shape[0]):
+        for row in upto(images.shape[1]):
+            for col in upto(images.shape[2]):
                 out[j] = images[image, row, col, 0]
                 out[j + u64(1)] = images[image, row, col, 1]
                 out[j + u64(2)] = images[image, row, col, 2]
