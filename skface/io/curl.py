@@ -1,7 +1,7 @@
 """The curl test: the two mixed derivatives of a height are equal, unless green is flipped.
 
-Its input is ``(5, n, 3)``: sampled pixels, and those above, below, left and right of them. Pixels
-that follow each other are from one region of the map.
+Its input is ``(m, 3)`` normals and ``(5, n)`` stars: the rows of sampled pixels, and of those
+above, below, left and right of them. Stars that follow each other are from one region of the map.
 """
 
 import math
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from .._jit import exact_kernel
 
 Floats = NDArray[np.float32]
+Stars = NDArray[np.uint32]
 
 # The correlation from which the test counts, and from which it does where there is cause to doubt.
 LEAST, CERTAIN = 0.15, 0.7
@@ -27,7 +28,7 @@ _LEAST_Z = np.float32(0.05)
 
 @exact_kernel
 def _survey(
-    stars: Floats, step: float, z: Floats, mixed: Floats, sums: NDArray[np.float64]
+    normals: Floats, stars: Stars, step: float, z: Floats, mixed: Floats, sums: NDArray[np.float64]
 ) -> tuple[int, bool, bool]:
     """Sum over each region the mixed derivatives that rounding to ``step`` cannot have caused.
 
@@ -41,12 +42,14 @@ def _survey(
         least = np.float32(1)
         for k in range(5):
             # Only slopes are free of curl: the normals of a saddle pass for a flipped bowl's.
-            z[k] = 1 if not step else _LEAST_Z if stars[k, i, 2] < _LEAST_Z else stars[k, i, 2]
+            up = normals[stars[k, i], 2]
+            z[k] = 1 if not step else _LEAST_Z if up < _LEAST_Z else up
             least = z[k] if z[k] < least or z[k] != z[k] else least
-        p = stars[1, i, 0] / z[1] - stars[2, i, 0] / z[2]
-        q = stars[4, i, 1] / z[4] - stars[3, i, 1] / z[3]
-        if stars[0, i, 0] == stars[0, i, 0]:
-            x, y, seen = x + stars[0, i, 0], y + stars[0, i, 1], seen + 1
+        p = normals[stars[1, i], 0] / z[1] - normals[stars[2, i], 0] / z[2]
+        q = normals[stars[4, i], 1] / z[4] - normals[stars[3, i], 1] / z[3]
+        right = normals[stars[0, i], 0]
+        if right == right:
+            x, y, seen = x + right, y + normals[stars[0, i], 1], seen + 1
         if abs(p) + abs(q) < math.inf:
             # Rounding draws a regular pattern on a smooth map, which is no evidence.
             size, noise = abs(p) if abs(p) > abs(q) else abs(q), 1.25 * step / least**3
@@ -63,14 +66,14 @@ def _survey(
     return count, stark > 0.01 * known, x * x + y * y < (LEVEL * seen) ** 2
 
 
-def curl_test(normals: Floats, step: float, least: float = LEAST) -> float:
+def curl_test(normals: Floats, stars: Stars, step: float, least: float = LEAST) -> float:
     """Give a correlation, positive for green up, of normals that were rounded to ``step``.
 
     It is 0 if it is under ``least``, or could be chance. With a ``step`` of 0, z is ignored.
     """
-    sums = np.zeros((8, _REGIONS))
-    scratch = np.empty(5, np.float32), np.empty((2, normals.shape[1]), np.float32)
-    count, stark, level = _survey(normals, step, *scratch, sums)
+    sums = np.full((8, _REGIONS), 0.0)  # np.zeros would hand over the GIL
+    scratch = np.empty(5, np.float32), np.empty((2, stars.shape[1]), np.float32)
+    count, stark, level = _survey(normals, stars, step, *scratch, sums)
     if count < _REGIONS:
         return 0.0
     counts, derivatives, roots, votes = sums[0], sums[1:3], sums[3:5], sums[5]

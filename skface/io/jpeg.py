@@ -35,11 +35,8 @@ def decode_jpeg(
 
 
 def _squared_lengths(stored: NDArray[Any]) -> NDArray[np.float32]:
-    total = np.zeros(stored.shape[:2], np.float32)
-    for k in range(3):
-        component = stored[..., k] - np.float32(127.5)
-        total += np.square(component, out=component)
-    return total / np.float32(127.5**2)
+    centred = stored - np.float32(127.5)
+    return np.square(centred, out=centred) @ np.ones(3, np.float32) / np.float32(127.5**2)
 
 
 def _local_mean(values: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -51,9 +48,17 @@ def _local_mean(values: NDArray[np.float32]) -> NDArray[np.float32]:
 def _lengths_vary(stored: NDArray[Any]) -> bool:
     """Tell a rough map from one that is near unit length, and so needs no repair."""
     height, width = stored.shape[:2]
-    lengths = np.sqrt(_squared_lengths(stored[:: height // 64 + 1, :: width // 64 + 1]))
-    lengths = lengths[(lengths > 0.4) & (lengths < 1.4)]  # without the background
-    return len(lengths) > 0 and bool(np.ptp(np.quantile(lengths, [0.1, 0.9])) > 0.1)
+    squares = _squared_lengths(stored[:: height // 64 + 1, :: width // 64 + 1]).reshape(-1)
+    squares.sort()
+    # Without the background.
+    start, stop = squares.searchsorted(np.array([0.4, 1.4], np.float32) ** 2)
+    if start == stop:
+        return False
+    # np.quantile would take longer than decoding a small picture does.
+    ranks = start + np.array([0.1, 0.9]) * (stop - start - 1)
+    below, above = np.sqrt(squares[np.array([np.floor(ranks), np.ceil(ranks)], np.intp)])
+    low, high = below + (above - below) * (ranks % 1)
+    return bool(high - low > 0.1)
 
 
 @kernel

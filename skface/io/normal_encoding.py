@@ -1,14 +1,14 @@
 """How a normal map is stored, judged from a sample of its pixels, and its decoding."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._jit import kernel
-from .curl import CERTAIN, LEAST, LEVEL, REGIONS_A_SIDE, curl_test
+from .curl import CERTAIN, LEAST, LEVEL, Stars, curl_test
+from .normal_samples import Sample, Shares, find_surface, take_sample
 
 # Black, mid-grey and white decode to lengths of 1.73, 0 and 1.73, with three like components.
 _SHORT, _LONG = 0.05, 1.45
@@ -74,67 +74,18 @@ def find_encoding(
     """Judge an ``(H, W, 2)`` or ``(H, W, 3)`` image, and refuse what is not a normal map."""
     for size in _SAMPLE_SIZES:
         last = size == _SAMPLE_SIZES[-1] or size >= stored.shape[0] * stored.shape[1]
-        stars = _sample(stored, mask, size)
-        if last or stars.shape[1] >= size // 4:
-            encoding = _judge(stars, stored.dtype, channels)
+        sample = take_sample(stored, mask, size)
+        if last or sample.stars.shape[1] >= size // 4:
+            encoding = _judge(sample, stored.dtype, channels)
             if last or abs(encoding.curl) > 2 * LEAST or encoding.object_space:
                 break
     reach = min(stored.shape[:2]) // 12
     if encoding.curl or encoding.object_space or reach < 2:
         return encoding
     # A smooth surface changes by less than its rounding from one pixel to the next.
-    stars = _sample(stored, mask, _SAMPLE_SIZES[0], reach)
-    step = _rounding(stars[0], stored.dtype, encoding)
-    return replace(encoding, curl=curl_test(decode(stars, encoding), step, CERTAIN))
-
-
-def _places(
-    height: int, width: int, size: int, reach: int, mask: NDArray[np.bool_] | None = None
-) -> NDArray[np.intp]:
-    """Give ``(5, n)``: pixels, region by region, and those above, below, left and right."""
-    if height * width <= size:
-        places = np.arange(height * width)
-    else:
-        # One pixel from each stretch, at an irrational step, so that no pattern is aliased.
-        k = np.arange(size)
-        places = ((k + k * 0.6180339887 % 1) * (height * width / size)).astype(np.intp)
-    if mask is not None:
-        places = places[mask.reshape(-1)[places]]
-    bands = np.array_split(places, REGIONS_A_SIDE)
-    # NumPy's stable sort of short integers takes linear time.
-    places = np.concatenate(
-        [b[(b % width).astype(np.uint16).argsort(kind="stable")] for b in bands]
-    )
-    row, column = np.divmod(places, width)
-    inner = (row >= reach) & (row < height - reach) & (column >= reach) & (column < width - reach)
-    return places + reach * np.array([[0], [-width], [width], [-1], [1]]) * inner
-
-
-# The maps in a folder are mostly of one size.
-_usual_places = lru_cache(maxsize=4)(_places)
-
-
-def _sample(
-    stored: NDArray[Any], mask: NDArray[np.bool_] | None, size: int, reach: int = 1
-) -> NDArray[np.float32]:
-    """Give the values at ``_places``, as ``(5, n, C)``."""
-    height, width = stored.shape[:2]
-    wanted = height, width, size, reach
-    around = _usual_places(*wanted) if mask is None else _places(*wanted, mask)
-    with np.errstate(over="ignore", invalid="ignore"):
-        stars = (
-            stored.reshape(height * width, -1).take(around, axis=0).astype(np.float32, copy=False)
-        )
-    if mask is not None:
-        stars[~mask.reshape(-1)[around]] = np.nan
-    if stored.dtype in (np.uint8, np.uint16):
-        return stars
-    stars[~(np.abs(stars) < 1e9)] = np.nan
-    return _only(np.isfinite(stars[0] @ np.ones(stars.shape[2], np.float32)), stars)
-
-
-def _only(kept: NDArray[np.bool_], stars: NDArray[np.float32]) -> NDArray[np.float32]:
-    return stars if kept.all() else stars.compress(kept, axis=1)
+    sample = take_sample(stored, mask, _SAMPLE_SIZES[0], reach)
+    normals, step = decode(sample.values, encoding), _rounding(sample, stored.dtype, encoding)
+    return replace(encoding, curl=curl_test(normals, sample.stars, step, CERTAIN))
 
 
 def _share(truths: NDArray[np.bool_]) -> float:
@@ -151,10 +102,11 @@ def _correlation(a: NDArray[np.float32], b: NDArray[np.float32]) -> float:
     return float(a @ b / (np.sqrt(float(a @ a) * float(b @ b)) + 1e-30))
 
 
-def _find_scale(values: NDArray[np.float32], dtype: np.dtype[Any]) -> tuple[float, float]:
+def _find_scale(sample: Sample, dtype: np.dtype[Any]) -> tuple[float, float]:
     """Tell (n + 1) / 2 over the type's range from signed components."""
     if dtype in (np.uint8, np.uint16):
         return 2 / np.iinfo(dtype).max, -1.0
+    values = sample.centres()
     if _share(values < -0.1) > 0.01:
         return 1.0, 0.0
     lengths = _lengths(values)
@@ -172,72 +124,80 @@ def _find_scale(values: NDArray[np.float32], dtype: np.dtype[Any]) -> tuple[floa
     return (1.0, 0.0) if signed < offset and (signed < 0.02 or offset > 0.45) else (scale, -1.0)
 
 
-def _judge(stars: NDArray[np.float32], dtype: np.dtype[Any], channels: str | None) -> Encoding:
-    if stars.shape[1] == 0:
+def _judge(sample: Sample, dtype: np.dtype[Any], channels: str | None) -> Encoding:
+    values, stars = sample
+    count = stars.shape[1]
+    if count == 0:
         raise ValueError("Every pixel is masked or NaN; pass a normal map that shows a surface.")
-    scale, offset = _find_scale(stars[0], dtype)
-    two = channels == "xy" or stars.shape[2] == 2
+    scale, offset = _find_scale(sample, dtype)
+    two = channels == "xy" or values.shape[1] == 2
     found = Encoding(scale, offset, two, two)
-    normals = decode(stars, found)
-    surface = ~np.isnan(normals[0, :, 0])
-    if not surface.any():
-        if offset and stars.any():
+    normals = decode(values, found)
+    kept, planes, shares = find_surface(sample, normals, scale, offset)
+    if len(kept) == 0:
+        if offset and values[stars].any():
             raise grey_error()
         raise ValueError("Every pixel is background; pass a normal map that shows a surface.")
-    if not two and _share(surface) < 0.95:
+    if not two and len(kept) / count < 0.95:
         # Beside background, lossy and smoothed files hold blends that are neither it nor surface.
-        lengths = _lengths(stars[0] * np.float32(scale) + np.float32(offset))
-        inner = ~np.isnan(normals[..., 0]).any(axis=0) & (lengths > 0.4)
-        surface = inner if inner.sum() > surface.sum() / 3 else surface
-    stars, normals = _only(surface, stars), _only(surface, normals)
+        inner = find_surface(sample, normals, scale, offset, inner=True)
+        if len(inner[0]) > len(kept) / 3:
+            kept, planes, shares = inner
+    if len(kept) < count:
+        sample = Sample(values, stars := stars.take(kept, axis=1))
     if channels is None and not two:
-        two, spare = _judge_channels(stars, scale, offset)
+        two, spare = _judge_channels(sample, planes, shares, found)
         if two:
             found = Encoding(scale, offset, two, spare)
-            normals = decode(stars, found)
-        else:
-            _refuse_reversed(normals[0])
-    if _share(normals[0, :, 2] < -0.1) > 0.02:
+            normals = decode(values, found)
+        elif shares.mean_x > 0.7:
+            _refuse_reversed(normals.take(stars[0], axis=0))
+    if shares.away > 0.02 and not two:
         return replace(found, object_space=True)
-    return replace(found, curl=curl_test(normals, _rounding(stars[0], dtype, found)))
+    return replace(found, curl=curl_test(normals, stars, _rounding(sample, dtype, found)))
 
 
-def _rounding(values: NDArray[np.float32], dtype: np.dtype[Any], encoding: Encoding) -> float:
+def _rounding(sample: Sample, dtype: np.dtype[Any], encoding: Encoding) -> float:
     """Give the step between levels. Finer types may have been 8-bit, which the values show."""
     if dtype == np.uint8:
         return encoding.scale
-    gaps = np.diff(np.unique(values[:, :2]))
-    return float(np.clip(np.median(gaps) * encoding.scale if len(gaps) else 0, 1e-4, 2 / 255))
+    # np.unique and np.median would take twice as long, and hand over the GIL twice as often.
+    levels = sample.values[:, :2].T.take(sample.stars[0], axis=1).reshape(-1)
+    levels.sort()
+    gaps = levels[1:] - levels[:-1]
+    gaps.sort()
+    gaps = gaps[gaps.searchsorted(np.float32(0), "right") :]
+    median = (gaps[(len(gaps) - 1) // 2] + gaps[len(gaps) // 2]) / 2 if len(gaps) else 0
+    return float(np.clip(median * encoding.scale, 1e-4, 2 / 255))
 
 
-def _judge_channels(stars: NDArray[np.float32], scale: float, offset: float) -> tuple[bool, bool]:
+def _judge_channels(
+    sample: Sample, planes: NDArray[np.float32], shares: Shares, found: Encoding
+) -> tuple[bool, bool]:
     """Say whether z must be rebuilt from x and y, and whether blue holds something else."""
-    blank = not stars[0, :, 2].any()
-    x, y, z = np.ascontiguousarray(stars[0].T) * np.float32(scale) + np.float32(offset)
-    across = x * x + y * y
-    in_disc = _share(across < 1.1) > 0.98
-    if offset == 0:
-        return bool(blank and in_disc), False
-    length = np.sqrt(across + z * z)
-    grey = _share((np.abs(x - y) < 0.03) & (np.abs(x - z) < 0.03)) > 0.95
-    if grey and np.abs(length - 1).max() > 1e-4:
+    x, y, z, across, length = planes
+    constant, in_disc = shares.same_blue == 1, shares.in_disc > 0.98
+    blank = constant and not sample.centres()[:, 2].any()
+    if found.offset == 0:
+        return blank and in_disc, False
+    if shares.grey > 0.95 and np.abs(length - 1).max() > 1e-4:
         raise grey_error()
     if blank and across.max() < 1e-4:
         raise ValueError(
             'Every normal is (0, 0, -1) and faces away, or blue is unused; pass channels="xyz" '
             'for the first, or channels="xy" for the second.'
         )
-    tilt = np.hypot(x.mean(), y.mean())
     # JPEG leaves noise in a blank channel; a true z would rise with the tilt.
-    nearly_blank = tilt < 0.04 and _share(z < -0.7) > 0.98 and _correlation(z, across) < 0.5
+    nearly_blank = shares.dark_blue > 0.98 and _tilt(x, y) < 0.04 and _correlation(z, across) < 0.5
     if in_disc and (blank or nearly_blank):
         return True, False
-    if in_disc and np.ptp(z) == 0 and np.ptp(length) > 0.02:
+    if in_disc and constant and np.ptp(length) > 0.02:
         return True, True
-    near_unit = _share(np.abs(length - 1) < 0.06) > 0.75
-    if near_unit and (np.mean(z) > 0.8 or _share(np.abs(length - 1) < 0.015) > 0.9):
+    near_unit = shares.near_unit > 0.75
+    if near_unit and (shares.exact_unit > 0.9 or np.mean(z) > 0.8):
         return False, False
-    vectors = stars * np.float32(scale) + np.float32(offset)
+    vectors = sample.values * np.float32(found.scale) + np.float32(found.offset)
+    tilt = _tilt(x, y)
     # In a photograph the three channels brighten and darken together. JPEG, which keeps more
     # brightness than colour, lends some of that to a rough normal map, but leaves it level.
     together = min(_correlation(x, y), _correlation(y, z)) > 0.7
@@ -251,9 +211,9 @@ def _judge_channels(stars: NDArray[np.float32], scale: float, offset: float) -> 
             follows = _correlation(z, np.sqrt(np.maximum(1 - across, 0))) > 0.1
             if follows or high - low < 0.06 or (low > 0.55 and high < 1.12):
                 return False, False
-        elif in_disc and tilt < LEVEL and _is_surface(vectors):
+        elif in_disc and tilt < LEVEL and _is_surface(vectors, sample.stars):
             return True, True
-    if together and _is_jpeg_noise(vectors, tilt):
+    if together and _is_jpeg_noise(vectors.take(sample.stars, axis=0), tilt):
         return False, False
     raise ValueError(
         "The colours are not unit vectors, so this looks like a photograph; pass a normal map. "
@@ -261,10 +221,14 @@ def _judge_channels(stars: NDArray[np.float32], scale: float, offset: float) -> 
     )
 
 
-def _is_surface(vectors: NDArray[np.float32]) -> bool:
+def _tilt(x: NDArray[np.float32], y: NDArray[np.float32]) -> float:
+    return np.hypot(x.mean(), y.mean())
+
+
+def _is_surface(vectors: NDArray[np.float32], stars: Stars) -> bool:
     """Say whether x and y are the slopes of a surface, whatever blue holds."""
-    apart = abs(_correlation(vectors[0, :, 0], vectors[0, :, 1])) < 0.5
-    return apart and curl_test(vectors, 0.0) != 0
+    apart = abs(_correlation(vectors[stars[0], 0], vectors[stars[0], 1])) < 0.5
+    return apart and curl_test(vectors, stars, 0.0) != 0
 
 
 def _is_jpeg_noise(vectors: NDArray[np.float32], tilt: float) -> bool:
@@ -284,7 +248,7 @@ def grey_error() -> ValueError:
 
 def _refuse_reversed(normals: NDArray[np.float32]) -> None:
     x, _, z = normals.T
-    if x.mean() > 0.7 and _share(x > 0) > 0.98 and (z.mean() < 0.3 or _share(z < 0) > 0.02):
+    if _share(x > 0) > 0.98 and (z.mean() < 0.3 or _share(z < 0) > 0.02):
         raise ValueError(
             "The normals point along the first channel, as in OpenCV's B, G, R order; pass "
             'channels="zyx" if so, or channels="xyz" if the surface does face right.'

@@ -153,7 +153,7 @@ def read_normal_map(  # type: ignore[misc]
             else:
                 normals = decode(stored[window], encoding, sign)
             if surface is not None:
-                normals[~surface[window]] = np.nan
+                normals.reshape(-1, 3)[np.flatnonzero(~surface[window])] = np.nan
     return (normals, info) if return_info else normals
 
 
@@ -222,7 +222,9 @@ def _in_usual_range(stored: NDArray[Any], file: Path) -> NDArray[Any]:
 
 def _window(box: Sequence[int] | None, shape: tuple[int, ...]) -> tuple[slice, slice]:
     height, width = shape[:2]
-    corners = np.asarray((0, 0, width, height) if box is None else box, dtype=float)
+    if box is None:
+        return slice(0, height), slice(0, width)
+    corners = np.asarray(box, dtype=float)
     if corners.shape == (4,) and np.array_equal(corners, np.rint(corners)):
         x0, y0, x1, y1 = corners
         if 0 <= x0 < x1 <= width and 0 <= y0 < y1 <= height:
