@@ -105,7 +105,7 @@ def map_batches(
     *,
     scalar: bool = False,
     pixels: int = _BATCH_PIXELS,
-    fewest: int = _BATCH_PIXELS // 2,
+    fewest: int = _BATCH_PIXELS,
     check: bool = True,
     out: NDArray[Any] | None = None,
     put: Callable[..., object] = np.copyto,
