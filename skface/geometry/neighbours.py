@@ -37,7 +37,8 @@ def _tree(planes: NDArray[np.float64]) -> NDArray[np.float64]:
 
     Box j of node i holds those of node ``LANES * i + j + 1``. The last nodes hold the points.
     """
-    boxes, levels = np.vstack([planes, -planes]), []
+    boxes = np.vstack([planes, -planes])
+    levels: list[NDArray[np.float64]] = []
     while not levels or boxes.shape[1] > 1:
         level = np.pad(boxes, ((0, 0), (0, -boxes.shape[1] % LANES)), constant_values=np.inf)
         levels.append(level.reshape(6, -1, LANES).swapaxes(0, 1))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._jit import kernel, kernel_input
+from .._jit import inline, kernel, kernel_input
 from .cloud import triangulate
 from .mesh import Mesh
 from .scan import RangeScan, is_length
@@ -19,6 +19,15 @@ _ROOMY = 1024 * 1024
 _EDGE = 1e-4
 
 
+@inline
+def _span(a: float, b: float, c: float, last: float) -> tuple[float, float]:
+    """Give the first and last pixel, from 0 to ``last``, between three places."""
+    low, high = a if a < b else b, b if a < b else a
+    low = np.ceil((c if c < low else low) - _EDGE)
+    high = np.floor((c if c > high else high) + _EDGE)
+    return low if low > 0 else 0.0, high if high < last else last
+
+
 @kernel
 def _draw(
     points: NDArray[Any], faces: NDArray[Any], height: NDArray[Any], nearest: NDArray[Any]
@@ -29,10 +38,8 @@ def _draw(
         a, b, c = np.uint32(faces[f, 0]), np.uint32(faces[f, 1]), np.uint32(faces[f, 2])
         xa, xb, xc = points[0, a], points[0, b], points[0, c]
         ya, yb, yc = points[1, a], points[1, b], points[1, c]
-        left = max(np.ceil(min(xa, xb, xc) - _EDGE), 0.0)
-        right = min(np.floor(max(xa, xb, xc) + _EDGE), last_column)
-        top = max(np.ceil(min(ya, yb, yc) - _EDGE), 0.0)
-        bottom = min(np.floor(max(ya, yb, yc) + _EDGE), last_row)
+        left, right = _span(xa, xb, xc, last_column)
+        top, bottom = _span(ya, yb, yc, last_row)
         area = (xb - xa) * (yc - ya) - (xc - xa) * (yb - ya)
         if (left > right) | (top > bottom) | (abs(area) < 1e-9):
             continue
@@ -44,11 +51,14 @@ def _draw(
                 u = ux * (column - xa) + uy * (row - ya)
                 v = vx * (column - xa) + vy * (row - ya)
                 z = za + u * (zb - za) + v * (zc - za)
+                least = u if u < v else v
+                least = least if least < 1.0 - u - v else 1.0 - u - v
                 # The last test is false for NaN, so an empty pixel is always taken.
-                if (min(u, v, 1.0 - u - v) < -_EDGE) | (height[row, column] >= z):
+                if (least < -_EDGE) | (height[row, column] >= z):
                     continue
                 height[row, column] = z
-                nearest[row, column] = f << 16 | int(u * 255 + 0.5) << 8 | int(v * 255 + 0.5)
+                weights = np.intp(u * 255 + 0.5) << 8 | np.intp(v * 255 + 0.5)
+                nearest[row, column] = f << 16 | weights
 
 
 @kernel

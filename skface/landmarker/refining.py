@@ -61,7 +61,7 @@ def _describe(
     for n in steps(len(centres)):
         i, p, size = n // len(patches), n % len(patches), 0.0
         for a in steps(3):
-            centre = landmarks[i, int(patches[p, _ANCHOR]), a]
+            centre = landmarks[i, np.intp(patches[p, _ANCHOR]), a]
             for b in steps(3):
                 centre += frames[i, AXES + a, b] * patches[p, _OFFSET + b]
                 size += frames[i, AXES + a, b] * frames[i, AXES + a, b]

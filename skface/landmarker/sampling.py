@@ -127,16 +127,16 @@ def fill_patches(
         m, a = frames[i, INVERSE:], frames[i, AXES:]
         for p in steps(len(patches)):
             n = i * len(patches) + p
-            cell, reach, step = patches[p, 0], patches[p, 1], int(patches[p, 2])
+            cell, reach, step = patches[p, 0], patches[p, 1], np.intp(patches[p, 2])
             x, y, height = centres[n, 0] - x0, y0 - centres[n, 1], f(centres[n, 2])
             wide = middle * cell * (abs(a[0, 0]) + abs(a[0, 1])) + reach * abs(a[0, 2])
             high = middle * cell * (abs(a[1, 0]) + abs(a[1, 1])) + reach * abs(a[1, 2])
             # A patch that is far outside, or nowhere, reads no pixel.
             if not (abs(x) < z.shape[1] + wide and abs(y) < z.shape[0] + high):
                 x = y = -1e9
-            left, top = int(x - wide) if x > wide else 0, int(y - high) if y > high else 0
-            right = int(x + wide + 1) if x + wide + 1 < z.shape[1] else z.shape[1]
-            bottom = int(y + high + 1) if y + high + 1 < z.shape[0] else z.shape[0]
+            left, top = np.intp(x - wide) if x > wide else 0, np.intp(y - high) if y > high else 0
+            right = np.intp(x + wide + 1) if x + wide + 1 < z.shape[1] else z.shape[1]
+            bottom = np.intp(y + high + 1) if y + high + 1 < z.shape[0] else z.shape[0]
             ux, uy, uz = f(m[0, 0] / cell), f(m[0, 1] / cell), f(m[0, 2] / cell)
             vx, vy, vz = f(m[1, 0] / cell), f(m[1, 1] / cell), f(m[1, 2] / cell)
             wx, wy, wz = f(m[2, 0]), f(m[2, 1]), f(m[2, 2])
@@ -157,7 +157,7 @@ def fill_patches(
                 for k in steps(0, count, 3):
                     u, v, w = points[index(k)], points[index(k + 1)], points[index(k + 2)]
                     across, up = np.floor(u), np.floor(v)
-                    at = int(up * f(_SQUARES) + across) * LANES
+                    at = np.intp(up * f(_SQUARES) + across) * LANES
                     store(sums, at, _with_point(load(sums, at), u - across, v - up, w))
             _read_cells(sums, cell, step, patches[p], out[n])
 

@@ -12,6 +12,7 @@ from sklearn.svm import SVC
 from sklearn.utils import Tags
 
 from .._jit import exact_kernel, kernel_input
+from .._lanes import steps
 from .._parallel import map_samples
 from ..geometry import Mesh, RangeScan
 from .detector import NoseTipDetector, check_most_show, check_positive
@@ -238,12 +239,12 @@ def _neighbours(radius: float) -> NDArray[np.intp]:
 @exact_kernel
 def _protruding(padded: Any, margin: int, arm: int, offsets: Any, grid: Any, found: Any) -> int:
     n_found, (x, y, spacing) = 0, grid
-    for row in range(margin, padded.shape[0] - margin, _XU_STRIDE):
-        for column in range(margin, padded.shape[1] - margin, _XU_STRIDE):
+    for row in steps(margin, padded.shape[0] - margin, _XU_STRIDE):
+        for column in steps(margin, padded.shape[1] - margin, _XU_STRIDE):
             down = (padded[row + arm, column] - padded[row - arm, column]) / (2 * arm)
             across = (padded[row, column + arm] - padded[row, column - arm]) / (2 * arm)
             count, first, second = 0, 0.0, 0.0
-            for k in range(len(offsets) if down + across < np.inf else 0):
+            for k in steps(len(offsets) if down + across < np.inf else 0):
                 dy, dx = offsets[k, 0], offsets[k, 1]
                 dz = padded[row + dy, column + dx] - padded[row, column]
                 rise = dz - down * dy - across * dx

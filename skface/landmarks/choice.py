@@ -1,13 +1,12 @@
 """From a clean scan to one nose tip, in one call that is free of the GIL.
 
-:func:`choose` meets the classifiers only through its ``source``. Quadratic forms come as a tuple of
-arrays, and it runs compiled. Anything else comes as a ``Search``, and it runs as plain Python.
+:func:`choose` runs compiled on quadratic forms, which come as tuples of arrays. Other classifiers
+come in a ``Search``, and it then runs as plain Python; numba drops the branches that call on one.
 """
 
 from typing import Any
 
 import numpy as np
-from numba.extending import overload
 
 from .._jit import exact_kernel
 from .._lanes import LANES, compact, steps
@@ -29,65 +28,22 @@ _SEPARATION, ROUGH, _FINE = np.array([15, 4, 8])
 _NEVER = np.float32(-np.inf)
 
 
-def _exact(source: Any, padded: Any, n_columns: int, which: Any, at: Any) -> Any:
-    return source.exact(("shape", "canthus")[which], at)
-
-
-@overload(_exact)
-def _exact_compiled(source: Any, padded: Any, n_columns: int, which: Any, at: Any) -> Any:
-    def exact(source: Any, padded: Any, n_columns: int, which: Any, at: Any) -> Any:
-        compact()
-        tables, forms = source[1]
-        mean, form = forms[which]
-        volumes = np.empty((len(mean), at.shape[1] + LANES), np.float32)
-        odds = np.empty(volumes.shape[1], np.float32)
-        fill_volumes(padded, n_columns, tables, at, volumes)
-        quadratic(volumes, mean, form, -np.inf, odds)
-        return odds[: at.shape[1]]
-
-    return exact
-
-
-def _maps(source: Any, height: Any, use_shape: Any, use_canthi: Any) -> Any:
-    asked = ("shape", use_shape), ("canthus", use_canthi)
-    unused = np.empty(0, np.float32)
-    return *(source.lattice_map(name).ravel() if used else unused for name, used in asked), None
-
-
-@overload(_maps)
-def _maps_compiled(source: Any, height: Any, use_shape: Any, use_canthi: Any) -> Any:
-    def maps(source: Any, height: Any, use_shape: Any, use_canthi: Any) -> Any:
-        compact()
-        lattice, tables, nose, eye = source[0]
-        # No rows, where no cue reads them.
-        planes = dense_volumes(lattice[: len(lattice) * (use_shape or use_canthi)], tables)
-        size = lattice.size
-        shape, canthus = np.empty(size + LANES, np.float32), np.empty(size + LANES, np.float32)
-        if use_shape:
-            quadratic(planes, nose[0], nose[1], -np.inf, shape)
-        if use_canthi:
-            quadratic(planes, eye[0], eye[1], -np.inf, canthus)
-        padded = frame(height, FIRST_COLUMN, height.shape[1], source[1][0][0], VOID)
-        return shape[: size * use_shape], canthus[: size * use_canthi], padded
-
-    return maps
-
-
-def _ranked(source: Any, values: Any) -> Any:
-    return source.ranked(values)
-
-
-@overload(_ranked)
-def _ranked_compiled(source: Any, values: Any) -> Any:
-    def ranked(source: Any, values: Any) -> Any:
-        return values
-
-    return ranked
+@exact_kernel
+def _exact(fine: Any, padded: Any, width: int, which: Any, at: Any) -> Any:
+    compact()
+    tables, (mean, form) = fine[0], fine[1][which]
+    volumes = np.empty((len(mean), at.shape[1] + LANES), np.float32)
+    odds = np.empty(volumes.shape[1], np.float32)
+    fill_volumes(padded, width, tables, at, volumes)
+    quadratic(volumes, mean, form, -np.inf, odds)
+    return odds[: at.shape[1]]
 
 
 @exact_kernel
 def choose(
-    source: Any,
+    search: Any,
+    coarse: Any,
+    fine: Any,
     height: Any,
     cells: Any,
     stride: int,
@@ -104,27 +60,51 @@ def choose(
     that are not found are empty too.
     """
     n_columns, apart = (height.shape[1] - 1) // stride + 1, _SEPARATION // stride
-    shape, canthus, padded = _maps(source, height, use_shape, use_canthi)
+    width, size = height.shape[1], cells.shape[1]
+    if search is None:
+        lattice, tables, nose, eye = coarse
+        # No rows, where no cue reads them.
+        planes = dense_volumes(lattice[: len(lattice) * (use_shape or use_canthi)], tables)
+        shape, canthus = np.empty(size + LANES, np.float32), np.empty(size + LANES, np.float32)
+        if use_shape:
+            quadratic(planes, nose[0], nose[1], -np.inf, shape)
+        if use_canthi:
+            quadratic(planes, eye[0], eye[1], -np.inf, canthus)
+        shape, canthus = shape[: size * use_shape], canthus[: size * use_canthi]
+        padded = frame(height, FIRST_COLUMN, width, fine[0][0], VOID)
+    else:
+        shape = search.lattice_map("shape").ravel() if use_shape else skin[:0]
+        canthus = search.lattice_map("canthus").ravel() if use_canthi else skin[:0]
     prior = _prior(cells, shape, skin)
-    corners, pair, width = np.empty((3, 0), np.float32), 0.0, height.shape[1]
+    corners, pair = np.empty((3, 0), np.float32), 0.0
     if len(canthus):
-        pixels, odds = find_peaks(_ranked(source, canthus), n_columns, stride, _N_CORNERS, apart)
+        ranked = canthus if search is None else search.ranked(canthus)
+        pixels, odds = find_peaks(ranked, n_columns, stride, _N_CORNERS, apart)
         pair = _LEAST_PAIR
         if len(odds) > 1:
             at = windows(height, pixels, ROUGH, step)
-            settle(height, at, _exact(source, padded, width, _CANTHUS, at), pixels, odds)
+            if search is None:
+                exact = _exact(fine, padded, width, _CANTHUS, at)
+            else:
+                exact = search.exact("canthus", at)
+            settle(height, at, exact, pixels, odds)
             count = _N_TIPS if len(shape) else 0
-            tips, tip_odds = find_peaks(_ranked(source, prior), n_columns, stride, count, apart)
+            ranked = prior if search is None else search.ranked(prior)
+            tips, tip_odds = find_peaks(ranked, n_columns, stride, count, apart)
             corners, pair = _best_pair(
                 _points(height, pixels), odds, _points(height, tips), tip_odds, canthi, pairing
             )
     _add_fit(cells, corners, pair, canthi, prior)
-    pixels, odds = find_peaks(_ranked(source, prior), n_columns, stride, _N_TIPS, apart)
+    ranked = prior if search is None else search.ranked(prior)
+    pixels, odds = find_peaks(ranked, n_columns, stride, _N_TIPS, apart)
     # Rivals are settled roughly, then the winner finely.
     for stage in steps(0 if len(odds) > 1 else 1, 2 if len(odds) else 0):
         at = windows(height, pixels, _FINE if stage else ROUGH, step)
         points = _points(height, at)
-        exact = _exact(source, padded, width, _SHAPE, at) if len(shape) else shape
+        if search is None:
+            exact = _exact(fine, padded, width, _SHAPE, at) if use_shape else shape
+        else:
+            exact = search.exact("shape", at) if use_shape else shape
         colors = np.empty(at.shape[1] if len(skin) else 0, np.float32)
         for n in steps(len(colors)):
             colors[n] = skin[at[0, n] // stride * n_columns + at[1, n] // stride]

@@ -252,7 +252,7 @@ def _clean(
 def _depth(heights: Any, enough: float) -> float:
     low, high = np.inf, -np.inf
     # From the middle, where a face is; negative indices are the second half.
-    for index in range(-(len(heights) // 2), len(heights) - len(heights) // 2):
+    for index in steps(-(len(heights) // 2), len(heights) - len(heights) // 2):
         z = heights[index]
         low, high = z if z < low else low, z if z > high else high
         if high - low >= enough:
@@ -332,11 +332,11 @@ def bridge(height: Any, n_columns: int, max_gap: int, missing: Any) -> None:
 def _bilinear(height: Any, step: float, out: Any) -> None:
     """Where one of the four corners is missing, the nearest corner stands alone."""
     last_row, last_column = height.shape[0] - 1, height.shape[1] - 1
-    for row in range(out.shape[0]):
-        top = int(row * step)
+    for row in steps(out.shape[0]):
+        top = np.intp(row * step)
         down, bottom = row * step - top, top + (top < last_row)
-        for column in range(out.shape[1]):
-            left = int(column * step)
+        for column in steps(out.shape[1]):
+            left = np.intp(column * step)
             across, right = column * step - left, left + (left < last_column)
             upper = height[top, left] + across * (height[top, right] - height[top, left])
             lower = height[bottom, left] + across * (height[bottom, right] - height[bottom, left])

@@ -4,14 +4,14 @@ from typing import Any, no_type_check
 
 import numpy as np
 
-from .._jit import brief_kernel
+from .._jit import exact_kernel
 from .._lanes import LANES, load, singles, steps, store, where
 
 # NumPy's integer, since a kernel that another calls would compile again for each of Python's.
 FIRST_COLUMN = np.intp(0)
 
 
-@brief_kernel
+@exact_kernel
 @no_type_check
 def frame(image: Any, left: int, width: int, margin: int, fill: Any) -> Any:
     """Lay some columns flat, with ``fill`` for NaN, all round, and for a last load."""

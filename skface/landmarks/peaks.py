@@ -79,7 +79,7 @@ def settle(height: Any, around: Any, odds: Any, pixels: Any, means: Any) -> None
             down, across = down + weight * around[0, index], across + weight * around[1, index]
         means[n] = best + SOFTNESS * math.log(mass / size)
         if mass > 0:
-            row, column = int(down / mass + 0.5), int(across / mass + 0.5)
+            row, column = np.intp(down / mass + 0.5), np.intp(across / mass + 0.5)
             # The centre of a ring may be a hole.
             if height[row, column] == height[row, column]:
                 pixels[0, n], pixels[1, n] = row, column

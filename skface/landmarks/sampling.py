@@ -80,8 +80,8 @@ def lattice_points(scan: RangeScan, stride: int) -> NDArray[np.float32]:
 
 @brief_kernel
 def _lattice(height: Any, stride: int, points: Any) -> None:
-    for row in range(points.shape[1]):
-        for column in range(points.shape[2]):
+    for row in steps(points.shape[1]):
+        for column in steps(points.shape[2]):
             points[0, row, column], points[1, row, column] = column * stride, -row * stride
             points[2, row, column] = height[row * stride, column * stride]
 
@@ -158,8 +158,8 @@ def _draw(
     for k in steps(_NEAREST):
         x, y, n = marks[3 * k], -marks[3 * k + 1], 0
         for cell in steps(_SIDE**2 if x == x else 0):
-            row = int(np.rint(y)) + cell // _SIDE - _SIDE // 2
-            column = int(np.rint(x)) + cell % _SIDE - _SIDE // 2
+            row = np.intp(np.rint(y)) + cell // _SIDE - _SIDE // 2
+            column = np.intp(np.rint(x)) + cell % _SIDE - _SIDE // 2
             if (0 <= row < n_rows) & (0 <= column < n_columns):
                 # Across the view, since the mark may lie a little above or below the surface.
                 near = (row - y) * (row - y) + (column - x) * (column - x) <= NEAR * NEAR
@@ -169,7 +169,7 @@ def _draw(
     across = (n_columns - 1) // STRIDE + 1
     for k in steps(_NEAREST, _LISTS):
         band = k - _NEAREST
-        mark, low, high, n = int(_BANDS[band, 0]), _BANDS[band, 1], _BANDS[band, 2], 0
+        mark, low, high, n = np.intp(_BANDS[band, 0]), _BANDS[band, 1], _BANDS[band, 2], 0
         least = np.float32(np.inf)
         for cell in steps(len(cells) if k < _OTHERS else 0):
             least = apart[mark, cell] if apart[mark, cell] < least else least
@@ -177,7 +177,7 @@ def _draw(
         for cell in steps(len(cells)):
             cells[np.uintp(n)] = cell
             n += (low < apart[mark, cell]) & (apart[mark, cell] <= high)
-        counts[k] = n if n < _BANDS[band, 3] else int(_BANDS[band, 3])
+        counts[k] = n if n < _BANDS[band, 3] else np.intp(_BANDS[band, 3])
         for j in steps(counts[k]):
             cell = cells[(2 * j + 1) * n // (2 * counts[k])]
             pixels[k, 0, j], pixels[k, 1, j] = cell // across * STRIDE, cell % across * STRIDE
@@ -228,7 +228,7 @@ def summarize_scan(
     height, *_, counts, _, values = drawing = _drawing(scan, lattice, marks)
     tables = runs(radii, 1.0), runs(coarse_radii(radii), float(STRIDE))
     volumes = tuple(np.empty((len(table[2]), 4 * _LONGEST), np.float32) for table in tables)
-    ends = np.empty(_TAKEN.shape[:2], np.intp)
+    ends = np.empty((len(tables), 4), np.intp)
     _draw_volumes(drawing, (height, kernel_input(lattice[2])), tables, ends, volumes)
     if not counts[NOSE]:
         return False

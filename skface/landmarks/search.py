@@ -88,9 +88,9 @@ class Search:
             lattice = z, tiles(coarse_radii(self.radii), float(STRIDE), z.shape[1])
             first = *lattice, _form(screens["shape"]), _form(screens.get("canthus"))
             forms = _form(fitted["shape"]), _form(fitted.get("canthus"))
-            found = choose((first, (runs(self.radii, 1.0), forms)), *arguments)
+            found = choose(None, first, (runs(self.radii, 1.0), forms), *arguments)
         else:
-            found = choose.py_func(self, *arguments)  # type: ignore[attr-defined]
+            found = choose.py_func(self, None, None, *arguments)  # type: ignore[attr-defined]
         tip, corners, odds, pair = found
         if not tip.size:
             return Finding(np.full(3, np.nan), None, -np.inf)

@@ -47,8 +47,8 @@ def _chroma(image: Any, stride: int, table: Any, least: float, cells: Any, logs:
             y, x = row * stride, column * stride
             r, g, b = image[y, x, 0], image[y, x, 1], image[y, x, 2]
             # ITU-R BT.601 at full range, as in JPEG. Adding under a half keeps 255.5 in range.
-            cb = int(128.499 - 0.168736 * r - 0.331264 * g + 0.5 * b)
-            cr = int(128.499 + 0.5 * r - 0.418688 * g - 0.081312 * b)
+            cb = np.intp(128.499 - 0.168736 * r - 0.331264 * g + 0.5 * b)
+            cr = np.intp(128.499 + 0.5 * r - 0.418688 * g - 0.081312 * b)
             cells[row, column] = 256 * cb + cr
             if len(table):
                 share = table[256 * cb + cr, 1]
