@@ -35,8 +35,11 @@ def decode_jpeg(
 
 
 def _squared_lengths(stored: NDArray[Any]) -> NDArray[np.float32]:
-    centred = stored - np.float32(127.5)
-    return np.square(centred, out=centred) @ np.ones(3, np.float32) / np.float32(127.5**2)
+    total = np.zeros(stored.shape[:2], np.float32)
+    for k in range(3):
+        component = stored[..., k] - np.float32(127.5)
+        total += np.square(component, out=component)
+    return total / np.float32(127.5**2)
 
 
 def _local_mean(values: NDArray[np.float32]) -> NDArray[np.float32]:
