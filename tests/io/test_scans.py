@@ -270,6 +270,18 @@ def test_a_binary_stl_may_begin_with_solid_and_end_with_padding(tmp_path):
     assert_is_the_head(read_scan(path), color=False)
 
 
+@pytest.mark.parametrize("count", [1, 40, 3000])
+def test_stl_corners_are_joined_in_the_order_of_their_first_use(tmp_path, count):
+    # Points of a lattice share two coordinates with many others, and -0 is 0.
+    rng = np.random.default_rng(count)
+    corners = rng.integers(12, size=(3 * count, 3)) * rng.choice([-0.25, 0.25], (3 * count, 3))
+    soup = trimesh.Trimesh(corners, np.arange(3 * count).reshape(-1, 3), process=False)
+    soup.export(tmp_path / "a.stl")
+    mesh = read_scan(tmp_path / "a.stl", units="mm")
+    np.testing.assert_array_equal(mesh.vertices, [*dict.fromkeys(map(tuple, corners))])
+    np.testing.assert_array_equal(mesh.vertices[mesh.faces.ravel()], corners)
+
+
 def test_an_ascii_stl_of_two_solids_in_capitals_with_decimal_commas(tmp_path, caplog):
     facet = "FACET NORMAL -1.#IND 0 1\nOUTER LOOP\nVERTEX 0 0 0\nVERTEX 1,5 0 0\nVERTEX 0 {} 0\n"
     solid = f"SOLID Zoë\n{facet}ENDLOOP\nENDFACET\nEND SOLID Zoë\n"
