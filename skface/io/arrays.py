@@ -35,8 +35,9 @@ def _check_shape(shape: tuple[int, ...], limit: int) -> None:
 def _read_npy(file: Path, limit: int) -> NDArray[Any]:
     try:
         # Mapping compares the header with the file's length, reads nothing and refuses pickles.
+        # Given a Path, NumPy would also look up each folder in it.
         with np.errstate(over="ignore"):
-            mapped = np.lib.format.open_memmap(file, mode="r")
+            mapped = np.lib.format.open_memmap(str(file), mode="r")
     except (ValueError, OverflowError, SyntaxError, TokenError, TypeError) as error:
         raise damaged(f"not a whole .npy array of numbers: {error}") from error
     _check_shape(mapped.shape, limit)

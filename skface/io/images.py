@@ -127,8 +127,10 @@ def _check_pnm_length(file: Path) -> None:
 
 def _check_zeros(file: Path, kind: str, spec: Any) -> None:
     """Refuse zeros in place of the last pixels, which the decoders would take for data."""
+    if kind in ("png", "jpeg", "pnm"):
+        return
     size, plain = file.stat().st_size, spec.getattribute("compression") in (None, "none")
-    if plain and kind not in ("png", "jpeg", "webp", "pnm"):
+    if plain and kind != "webp":
         # EXR keeps its channels apart, TIFF may, and BMP fills each row up to four bytes.
         apart = kind == "openexr" or spec.getattribute("planarconfig") == "separate"
         row = spec.width * (spec.channel_bytes() if apart else spec.pixel_bytes())
@@ -150,18 +152,19 @@ def _check_mark(file: Path, mark: bytes) -> None:
 def _check_jpeg(file: Path, limit: int) -> None:
     """Check a JPEG first: OpenImageIO decodes the whole of a progressive one to open it."""
     with file.open("rb") as stream:
-        stream.seek(2)
+        stream.read(2)
         for _ in range(1000):
             marker, length, _, height, width = struct.unpack(">HHBHH", stream.read(9).ljust(9))
             if marker <= 0xFFC2 or length < 2:
                 break
             stream.seek(length - 7, os.SEEK_CUR)
+        size, last = stream.seek(-1, os.SEEK_END) + 1, stream.read(1)
     count = width * height if 0xFFC0 <= marker <= 0xFFC2 else 0
     check_count(count, limit, "pixels")
     # JPEG spends a bit or more on each block of 64 pixels, and fills in what is missing.
-    if count > max(_LARGE, 8 * 64 * file.stat().st_size):
+    if count > max(_LARGE, 8 * 64 * size):
         raise damaged(f"it is too short for {width} x {height} pixels")
-    if count > _LARGE or read_part(file, -1) == b"\0":
+    if count > _LARGE or last == b"\0":
         _check_mark(file, b"\xff\xd9")
 
 

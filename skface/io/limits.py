@@ -72,8 +72,9 @@ def check_lines(file: Path, start: int, line_end: int, count: int) -> None:
 
 def read_part(file: Path, count: int) -> bytes:
     """Give a file's first ``count`` bytes or, if that is negative, its last."""
-    with file.open("rb") as stream:
-        stream.seek(max(file.stat().st_size + count, 0) if count < 0 else 0)
+    with file.open("rb", buffering=0) as stream:
+        if count < 0:
+            stream.seek(max(file.stat().st_size + count, 0))
         return stream.read(abs(count))
 
 
@@ -81,10 +82,10 @@ def read_part(file: Path, count: int) -> bytes:
 def reading(path: PathLike) -> Iterator[Path]:
     """Check the file's size, and put its name in front of any ``ValueError`` raised inside."""
     file = Path(path)
-    if not file.exists():
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(file))
     try:
         if not file.is_file():
+            if not file.exists():
+                raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(file))
             raise ValueError("This is not a file; pass the path of one file.")
         size = file.stat().st_size
         if size == 0:
