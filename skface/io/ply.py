@@ -56,13 +56,14 @@ def read_ply(file: Path) -> Surface:
         if end is None or b"ply" not in head[:8].lower():
             raise damaged("it has no PLY header")
         header = head[: end.end()]
-        is_text, elements = _parse_header(header, file.stat().st_size - end.end())
+        body_size = file.stat().st_size - end.end()
+        is_text, elements = _parse_header(header, body_size)
         if is_text:
             check_last_number(tail := text_tail(file))
             check_last_index(file, tail)
             check_lines(file, end.end(), end[1][-1], sum(e.count for e in elements.values()))
         else:
-            _check_zeros(file, elements, file.stat().st_size - end.end())
+            _check_zeros(file, elements, body_size)
         stream.seek(end.end())
         body: Any = stream.readall()
     if is_text:
@@ -158,9 +159,11 @@ def _read_element(body: Any, offset: int, name: str, element: _Element) -> int:
         if counter is not None:
             if (np.ndarray(fitting, counter, body, at - counter.itemsize, stride) != n).any():
                 break
-            element.lengths[key] = np.full(fitting, n)
+            element.lengths[key] = np.broadcast_to(n, fitting)
         table = np.ndarray((fitting, n), kind, body, at, (stride, kind.itemsize))
-        element.columns[key] = table.reshape(-1)
+        # NumPy copies short rows several times as fast when each is one item.
+        rows = table.view(f"V{n * kind.itemsize}").copy().view(kind) if n > 1 else table
+        element.columns[key] = rows.reshape(-1)
     else:
         if fitting == count:
             return offset + stride * count
@@ -221,7 +224,8 @@ def _surface(file: Path, header: bytes, vertex: _Element, face: _Element | None)
 
     if surface.color is None and (colors := face.stack(*_COLORS)) is not None:
         surface.color = of_faces(colors)
-    if len(corners) and np.array_equal(face.lengths.get("texcoord", ()), 2 * counts):
+    paired = "texcoord" in face.lengths and np.array_equal(face.lengths["texcoord"], 2 * counts)
+    if len(corners) and paired:
         table = face.columns["texcoord"].reshape(-1, 2)
         surface.uv = per_vertex(table, np.arange(len(table)), corners, len(vertices))
     if (numbers := face.stack(["texnumber"])) is not None and len(pictures) > 1:

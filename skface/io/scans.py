@@ -191,15 +191,18 @@ def _as_range_scan(mesh: Mesh, grid: NDArray[np.float64]) -> RangeScan | Mesh:
     check_count(shape[0] * shape[1], MAX_VERTICES, "points")
     x, y, z = mesh.vertices.T
     places = np.array([y0 - y, x - x0]) / spacing
-    whole = np.rint(places).clip(0, np.array(shape)[:, None] - 1)
-    if not np.allclose(places, whole, atol=1e-3):
+    whole = np.rint(places)
+    whole.clip(0, np.array(shape, float)[:, None] - 1, out=whole)
+    places -= whole
+    if not (np.abs(places, out=places) <= 1e-3 + 1e-5 * whole).all():
         return mesh  # another program has moved the vertices and kept the comment
-    at = tuple(whole.astype(np.intp))
+    at = (np.array([shape[1], 1.0]) @ whole).astype(np.intp)
     height, rgb = np.full(shape, np.nan, np.float32), None
-    height[at] = z
+    height.reshape(-1)[at] = z.astype(np.float32)
     if mesh.color is not None:
         rgb = np.zeros((*shape, 3), np.uint8)
-        rgb[at] = mesh.color
+        # As one item, a colour is copied several times as fast.
+        rgb.view("V3").reshape(-1)[at] = mesh.color.view("V3")[:, 0]
     return RangeScan(height, rgb, spacing, (x0, y0))
 
 

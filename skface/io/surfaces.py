@@ -38,7 +38,7 @@ def as_indices(values: NDArray[Any], count: int, what: str = "vertices") -> NDAr
     """Check that ``values`` are whole numbers that count from 0 among ``count`` things."""
     if values.size and not (values.min() >= 0 and values.max() < count):
         raise damaged(f"a face refers to more than its {count} {what}")
-    indices = values.astype(np.int32)
+    indices = values.astype(np.int32, copy=False)
     if values.dtype.kind == "f" and (indices != values).any():
         raise damaged("an index is not a whole number")
     return indices
