@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._jit import exact_kernel, kernel_input
+from .._lanes import upto
 from .color import as_rgb8
 from .scan import is_length
 
@@ -165,12 +166,12 @@ def _link(
 ) -> tuple[int, int]:
     """List the finite points, then the upper triangle of each square, then the lower one."""
     n_points = n_faces = 0
-    for at in range(len(points)):
+    for at in upto(len(points)):
         finite = abs(points[at, 0] + points[at, 1] + points[at, 2]) < np.inf
         index[at], kept[n_points], links[at] = n_points if finite else -1, at, 0
         n_points += finite
         # Bit 0 of a point's links is for the point to its right, and bit 1 for the one below.
-        for bit in range(2 if finite else 0):
+        for bit in upto(2 if finite else 0):
             other = at - (width if bit else 1)
             if other >= 0 and index[other] >= 0:
                 dx, dy = points[other, 0] - points[at, 0], points[other, 1] - points[at, 1]
@@ -178,9 +179,9 @@ def _link(
                 # In perspective a jump in depth moves x and y too, so a pixel's size is the gauge.
                 across = pixel * pixel if focal else dx * dx + dy * dy
                 links[other] |= (dz * dz <= _STEEPEST**2 * across) << bit
-    for lower in range(2):
-        for start in range(0, len(points) - width, width):
-            for at in range(start, start + width - 1):
+    for lower in upto(2):
+        for start in upto(0, len(points) - width, width):
+            for at in upto(start, start + width - 1):
                 if (links[at + lower * width] & 1) and (links[at + lower] & 2):
                     faces[n_faces, 0], faces[n_faces, 1] = index[at + lower], index[at + width]
                     faces[n_faces, 2] = index[at + 1 + lower * width]

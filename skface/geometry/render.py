@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._jit import inline, kernel, kernel_input
+from .._lanes import upto
 from .cloud import triangulate
 from .mesh import Mesh
 from .scan import RangeScan, is_length
@@ -34,7 +35,7 @@ def _draw(
 ) -> None:
     """Keep at each pixel the greatest height, and its triangle with two barycentric weights."""
     last_row, last_column = height.shape[0] - 1.0, height.shape[1] - 1.0
-    for f in range(faces.shape[0]):
+    for f in upto(faces.shape[0]):
         a, b, c = np.uint32(faces[f, 0]), np.uint32(faces[f, 1]), np.uint32(faces[f, 2])
         xa, xb, xc = points[0, a], points[0, b], points[0, c]
         ya, yb, yc = points[1, a], points[1, b], points[1, c]
@@ -46,8 +47,8 @@ def _draw(
         ux, uy = (yc - ya) / area, (xa - xc) / area
         vx, vy = (ya - yb) / area, (xb - xa) / area
         za, zb, zc = points[2, a], points[2, b], points[2, c]
-        for row in range(np.uint32(top), np.uint32(bottom + 1)):
-            for column in range(np.uint32(left), np.uint32(right + 1)):
+        for row in upto(np.uintp(top), np.uintp(bottom + 1)):
+            for column in upto(np.uintp(left), np.uintp(right + 1)):
                 u = ux * (column - xa) + uy * (row - ya)
                 v = vx * (column - xa) + vy * (row - ya)
                 z = za + u * (zb - za) + v * (zc - za)
@@ -65,11 +66,11 @@ def _draw(
 def _blend(
     nearest: NDArray[Any], faces: NDArray[Any], values: NDArray[Any], image: NDArray[Any]
 ) -> None:
-    for i in range(nearest.size):
+    for i in upto(nearest.size):
         if nearest[i] >= 0:
             f, u, v = nearest[i] >> 16, nearest[i] >> 8 & 255, nearest[i] & 255
             a, b, c, w = faces[f, 0], faces[f, 1], faces[f, 2], 255 - u - v if u + v < 255 else 0
-            for k in range(values.shape[1]):
+            for k in upto(values.shape[1]):
                 mixed = w * values[a, k] + u * values[b, k] + v * values[c, k]
                 image[i, k] = (mixed + 127) // 255 if mixed < 255 * 255 else 255
 

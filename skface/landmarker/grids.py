@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._jit import exact_kernel, kernel_input
-from .._lanes import LANES, floats_at
+from .._lanes import LANES, floats_at, upto
 from ..geometry import RangeScan
 from ..landmarks import fill_holes, resample_scan
 from ..landmarks.cleaning import bridge, bridge_room, cleaned
@@ -35,15 +35,15 @@ def _grid(height: NDArray[np.float32], spacing: float, origin: tuple[float, floa
 def halve(z: Any, times: int, jump: float, max_gap: int, room: Any, between: Any, out: Any) -> None:
     """Halve some times into a flat ``out``, by way of ``between``, then bridge gaps."""
     (n_rows, stride), start, free = z.shape, np.intp(z.ctypes.data), np.intp(between.ctypes.data)
-    for time in range(times):
+    for time in upto(times):
         source, limit = start, np.float32(jump * (1 << time))
         start = free if time + 1 < times else np.intp(out.ctypes.data)
         n_rows, n_columns = n_rows // 2, stride // 2
-        for row in range(n_rows):
+        for row in upto(n_rows):
             one = floats_at(source + 4 * 2 * row * stride)
             two = floats_at(source + 4 * (2 * row + 1) * stride)
             target = floats_at(start + 4 * row * n_columns)
-            for x in range(n_columns):
+            for x in upto(n_columns):
                 a, b, c, d = one[2 * x], one[2 * x + 1], two[2 * x], two[2 * x + 1]
                 a, b = a if a > _FAR else _FAR, b if b > _FAR else _FAR
                 c, d = c if c > _FAR else _FAR, d if d > _FAR else _FAR

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._jit import exact_inline, inline, kernel, kernel_input
-from .._lanes import LANES, line_start, load, singles, steps, store
+from .._lanes import LANES, line_start, load, singles, steps, store, upto
 from ..geometry import RangeScan
 from ..landmarks.cleaning import RING, despike
 from ..landmarks.framing import frame
@@ -95,7 +95,7 @@ def _read_cells(sums: Any, cell: Any, step: int, patch: Any, out: Any) -> None:
     f = np.float32
     # A cell counts as seen from a quarter of the points that face-on surface would give.
     enough, soft = f(0.25) * (cell / f(step)) ** 2, f(3) * cell
-    for k in range(CELLS):
+    for k in upto(CELLS):
         weight = total = f(0)
         for corner in _CORNERS:
             at = (k + k // SIDE) * LANES + corner

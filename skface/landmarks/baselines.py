@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 from sklearn.utils import Tags
 
 from .._jit import exact_kernel, kernel_input
-from .._lanes import steps
+from .._lanes import steps, upto
 from .._parallel import map_samples
 from ..geometry import Mesh, RangeScan
 from .detector import NoseTipDetector, check_most_show, check_positive
@@ -90,25 +90,25 @@ def _highest_median(height: Any, counts: Any, above: Any) -> tuple[int, int, Any
     """Skip most windows: one can only beat the best median so far with 13 pixels that do."""
     stride, best, best_row, best_column = len(counts), np.float32(-np.inf), -1, -1
     flat = frame(height, FIRST_COLUMN, height.shape[1], np.intp(2), best)
-    for row in range(height.shape[0]):
-        for column in range(stride):
+    for row in upto(height.shape[0]):
+        for column in upto(stride):
             count = 0
-            for down in range(5):
+            for down in upto(5):
                 count += flat[np.uintp((row + down) * stride + column)] > best
             counts[column] = count
         count = counts[0] + counts[1] + counts[2] + counts[3]
-        for column in range(height.shape[1]):
+        for column in upto(height.shape[1]):
             count += counts[np.uintp(column + 4)]
             if count >= 13:
                 # The best may have risen since the row was counted.
                 n_above = 0
-                for cell in range(25):
+                for cell in upto(25):
                     z = flat[np.uintp((row + cell // 5) * stride + column + cell % 5)]
                     above[np.uintp(n_above)] = z
                     n_above += z > best
-                for index in range(n_above if n_above >= 13 else 0):
+                for index in upto(n_above if n_above >= 13 else 0):
                     z, rank = above[index], 0
-                    for other in range(n_above):
+                    for other in upto(n_above):
                         rank += above[other] >= z
                     if rank >= 13 and z > best:
                         best, best_row, best_column = z, row, column

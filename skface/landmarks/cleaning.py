@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._jit import brief_kernel, exact_inline, exact_kernel, kernel_input
-from .._lanes import LANES, greater, lane_bits, lesser, load, lowest_bit, steps, store
+from .._lanes import LANES, greater, lane_bits, lesser, load, lowest_bit, steps, store, upto
 from ..geometry import RangeScan
 from .framing import FIRST_COLUMN, frame
 from .intrinsics import in_order, load_pair
@@ -264,8 +264,8 @@ def _depth(heights: Any, enough: float) -> float:
 def despike(flat: Any, threshold: Any, n_rows: int, n_columns: int, out: Any) -> None:
     """Do the work of :func:`remove_spikes`, on an image in a frame of RING missing pixels."""
     stride = n_columns + 2 * RING
-    for row in range(n_rows):
-        for column in range(n_columns):
+    for row in upto(n_rows):
+        for column in upto(n_columns):
             at = row * stride + column
             z = flat[np.uintp(at + RING * stride + RING)]
             present = as_high = as_low = np.float32(0)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._jit import exact_kernel, kernel_input
-from .._lanes import LANES, aligned_copy, line_start, load, singles, steps, store, total
+from .._lanes import LANES, aligned_copy, line_start, load, singles, steps, store, total, upto
 from ..geometry import RangeScan
 from .framing import FIRST_COLUMN, frame
 from .intrinsics import clipped, reverse
@@ -218,7 +218,7 @@ def dense_volumes(height: Any, tables: Any) -> Any:
         chord = index(0)
         for first in steps(0 if n_void else n_radii):
             # The offsets of this ring lie in every ball from the first on.
-            for pair in range(starts[first], starts[first + 1]):
+            for pair in upto(starts[first], starts[first + 1]):
                 j = index(4) * pair
                 a, b, c, d = jumps[j], jumps[j + index(1)], jumps[j + index(2)], jumps[j + index(3)]
                 d0, d1 = load(padded, at - a) - z, load(padded, at + a) - z

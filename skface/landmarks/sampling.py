@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._jit import brief_kernel, exact_kernel, kernel_input
-from .._lanes import steps
+from .._lanes import steps, upto
 from ..geometry import Mesh, RangeScan
 from .framing import FIRST_COLUMN, frame
 from .inputs import visible_landmarks
@@ -110,9 +110,9 @@ def distances_to(planes: NDArray[Any], points: NDArray[Any]) -> NDArray[np.float
 @brief_kernel
 def fill_distances(planes: Any, points: Any, out: Any) -> None:
     """Write the ``(m, n)`` distances from ``(3, n)`` points to ``(3, m)`` others."""
-    for m in range(points.shape[1]):
+    for m in upto(points.shape[1]):
         x, y, z = points[0, m], points[1, m], points[2, m]
-        for n in range(planes.shape[1]):
+        for n in upto(planes.shape[1]):
             dx, dy, dz = planes[0, n] - x, planes[1, n] - y, planes[2, n] - z
             out[m, n] = math.sqrt(dx * dx + dy * dy + dz * dz)
 
