@@ -85,7 +85,9 @@ def public_module(module: str, name: str) -> str:
 def parameters_of(module: str, name: str) -> set[str]:
     """Give the parameters of an estimator of ours; none for any other name."""
     found = _exported(module, name)
-    return set(inspect.signature(found).parameters) if hasattr(found, "get_params") else set()
+    names = inspect.signature(found).parameters if hasattr(found, "get_params") else ()
+    # One that the class itself holds has a value without the file.
+    return {name for name in names if not hasattr(found, name)}
 
 
 def allowed_nodes(module: str, name: str) -> frozenset[str]:

@@ -1,5 +1,7 @@
 """A classifier for many collinear features, few patches and uneven classes."""
 
+from functools import partial
+from operator import call
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +10,10 @@ from scipy import linalg, special
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import gen_batches
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._parallel import map_each
 from .._params import one_of, whole_number
 from .inputs import positive
 
@@ -21,7 +23,8 @@ State = dict[str, Any]
 _POOLED = 0.3
 # The kernel's ridge, and its reach in a metric where two samples are about 2 ** 0.5 apart.
 _RIDGE, _GAMMA = 0.008, 0.3
-_BATCH = 4096
+# Rows of a batch. They do not depend on the number of threads, so that the answers cannot.
+_FEWEST, _MOST = 128, 1024
 _LEAST = 1e-10
 
 
@@ -112,8 +115,9 @@ def _fit_kernel(table: NDArray, members: list[NDArray], n_anchors: int) -> State
     penalty = _RIDGE * likeness[chosen] + 1e-6 * np.eye(len(chosen))
     root = np.sqrt(weights * len(table))[:, None]
     design = (likeness - weights @ likeness) * root
-    factor = linalg.cho_factor(design.T @ design + penalty)
-    state["coef"] = linalg.cho_solve(factor, design.T @ (targets * root))
+    # SciPy's factorisation holds the GIL.
+    factor = np.linalg.cholesky(design.T @ design + penalty).T, False
+    state["coef"] = linalg.cho_solve(factor, design.T @ (targets * root), check_finite=False)
     return state | _fit_discriminants(likeness @ state["coef"], members, 1e-4)
 
 
@@ -121,14 +125,18 @@ def _kernel_posterior(state: State, table: NDArray, priors: NDArray) -> NDArray[
     return _posterior(state, _likeness(state, table) @ state["coef"], priors)
 
 
-def _fit_pairs(table: NDArray, index: NDArray, means: NDArray, n_anchors: int) -> list[State]:
-    """Fit a kernel of their own to neighbouring classes, which other features may tell apart."""
-    pairs = []
-    for pair in np.transpose(minimum_spanning_tree(cdist(means, means)).nonzero()):
-        rows = np.isin(index, pair)
-        members = [np.flatnonzero(index[rows] == k) for k in pair]
-        pairs.append(_fit_kernel(table[rows], members, n_anchors) | {"pair": pair})
-    return pairs
+def _fit_linear_and_pairs(
+    table: NDArray, members: list[NDArray], shrinkage: float, n_anchors: int
+) -> tuple[State, list[State]]:
+    """Fit a kernel of their own to the classes that the linear discriminant finds neighbours."""
+    linear, pairs = _fit_discriminants(table, members, shrinkage), []
+    if n_anchors and len(members) > 2:
+        tree = minimum_spanning_tree(cdist(linear["means"], linear["means"]))
+        for pair in np.transpose(tree.nonzero()):
+            rows = np.sort(np.concatenate([members[k] for k in pair]))
+            own = [rows.searchsorted(members[k]) for k in pair]
+            pairs.append(_fit_kernel(table[rows], own, n_anchors // 2) | {"pair": pair})
+    return linear, pairs
 
 
 def _couple(proba: NDArray, pairs: list[State], table: NDArray, priors: NDArray) -> NDArray:
@@ -164,6 +172,8 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator):
         assume that classes are as frequent as in training.
     n_anchors : int, default=400
         About how many training samples the kernel compares with. 0 leaves all kernels out.
+    n_jobs : int, optional
+        Number of threads; None is one. ``fit`` uses two at most.
 
     Attributes
     ----------
@@ -185,12 +195,20 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator):
     array(['a', 'b'], dtype='<U1')
     """
 
+    # Stands in for the parameter in models that were saved without it.
+    n_jobs: int | None = None
+
     def __init__(
-        self, shrinkage: float = 0.02, priors: str = "equal", n_anchors: int = 400
+        self,
+        shrinkage: float = 0.02,
+        priors: str = "equal",
+        n_anchors: int = 400,
+        n_jobs: int | None = None,
     ) -> None:
         self.shrinkage = shrinkage
         self.priors = priors
         self.n_anchors = n_anchors
+        self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Find the discriminants and each class's spread along them.
@@ -217,11 +235,12 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator):
         shares = counts if self.priors == "observed" else np.ones(len(classes))
         self.classes_, self.priors_ = classes, shares / shares.sum()
         self.range_ = np.stack([table.min(axis=0), table.max(axis=0)])
-        self.linear_ = _fit_discriminants(table, members, shrinkage)
-        self.kernel_ = _fit_kernel(table, members, n_anchors) if n_anchors else {}
-        self.pairs_ = []
-        if n_anchors and len(classes) > 2:
-            self.pairs_ = _fit_pairs(table, index, self.linear_["means"], n_anchors // 2)
+        # The two take about as long.
+        fits = [
+            partial(_fit_linear_and_pairs, table, members, shrinkage, n_anchors),
+            partial(_fit_kernel, table, members, n_anchors) if n_anchors else dict,
+        ]
+        (self.linear_, self.pairs_), self.kernel_ = map_each(call, fits, self.n_jobs)
         return self
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
@@ -237,13 +256,17 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator):
         """
         check_is_fitted(self)
         table = validate_data(self, X, dtype=np.float64, reset=False)
+        count = 2 * -(-len(table) // (2 * _MOST)) if len(table) >= 2 * _FEWEST else 1
+        return np.concatenate(map_each(self._proba, np.array_split(table, count), self.n_jobs))
+
+    def _proba(self, table: NDArray) -> NDArray[np.float64]:
         # Skin smoother or rougher than any in training is graded as the extremes were.
         table = np.clip(table, *self.range_)
         proba = _posterior(self.linear_, table, self.priors_)
-        for rows in gen_batches(len(table), _BATCH) if self.kernel_ else ():
-            mean = (proba[rows] + _kernel_posterior(self.kernel_, table[rows], self.priors_)) / 2
-            proba[rows] = _couple(mean, self.pairs_, table[rows], self.priors_)
-        return proba
+        if not self.kernel_:
+            return proba
+        mean = (proba + _kernel_posterior(self.kernel_, table, self.priors_)) / 2
+        return _couple(mean, self.pairs_, table, self.priors_)
 
     def predict(self, X: ArrayLike) -> NDArray:
         """Give the most probable class.

@@ -49,7 +49,7 @@ def make_skin_grader(
     array([1, 2, 3, 4])
     """
     relief = ReliefFeatures(pixel_size=pixel_size, n_jobs=n_jobs)
-    return Pipeline([("relief", relief), ("classify", DiscriminantClassifier())])
+    return Pipeline([("relief", relief), ("classify", DiscriminantClassifier(n_jobs=n_jobs))])
 
 
 def block_scores(estimator: Any, blocks: Any) -> NDArray[np.float64]:

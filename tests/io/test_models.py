@@ -338,6 +338,14 @@ def test_a_known_function_is_never_called(path):
         load_model(path)
 
 
+def test_a_grader_saved_without_n_jobs_has_the_default(path):
+    grader = load_model(Path(__file__).parent / "saved_models/version_1/skin_grader.skface")
+    assert "n_jobs" not in vars(grader[-1])
+    assert clone(grader).get_params()["classify__n_jobs"] is None
+    save_model(grader, path)
+    assert load_model(path).set_params(classify__n_jobs=2)[-1].n_jobs == 2
+
+
 def test_an_estimator_that_lacks_a_parameter(path):
     save_model(SVMRFESelector(), path)
     edit(path, "schema.json", lambda schema: schema["content"]["content"].pop("tol"))

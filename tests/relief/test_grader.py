@@ -18,6 +18,17 @@ def test_the_classifier_is_a_scikit_learn_estimator(estimator, check):
     check(estimator)
 
 
+@pytest.mark.parametrize("count", [1, 255, 256, 2500])
+def test_neither_threads_nor_batches_change_the_probabilities(count):
+    rng = np.random.default_rng(0)
+    y = np.arange(200) % 4
+    X, new = rng.normal(size=(200, 6)) + y[:, None], rng.normal(1.5, 1.5, (count, 6))
+    one, two = (DiscriminantClassifier(n_jobs=n).fit(X, y) for n in (None, 2))
+    assert_array_equal(two.predict_proba(new), one.predict_proba(new))
+    alone = [one.predict_proba(row[None])[0] for row in new[::97]]
+    assert_allclose(two.predict_proba(new)[::97], alone, atol=1e-9)
+
+
 def test_probabilities_approach_the_true_posterior():
     rng = np.random.default_rng(0)
     y = (rng.random(4000) < 0.2).astype(int)
