@@ -103,7 +103,7 @@ def other_batches(folder):
     large = make_skin_patches(1, size=1024, random_state=0).normals
     paper = clone(skface.make_mapdi_pipeline()[:3]).fit(large)
     yield "Pyramid, APDI and LBP, 1024 x 1024", paper, "transform", np.concatenate([large] * 16)
-    for side in (154, 512):
+    for side in (64, 154, 512):
         paths = [Path(folder, f"{side}-{index}.png") for index in range(8)]
         for path, normals in zip(
             paths, make_skin_patches(8, size=side, random_state=0).normals, strict=True
@@ -112,6 +112,12 @@ def other_batches(folder):
         yield f"Pyramid, APDI and LBP, PNG files of {side} x {side}", paper, "transform", paths * 4
     yield "ReliefFeatures, 154 x 154", skface.ReliefFeatures(), "transform", skin.normals
     yield "SkinMeasurements, 154 x 154", skface.SkinMeasurements(0.05), "transform", skin.normals
+    blocks = make_skin_patches(384, size=64, random_state=0)
+    grader = skface.make_skin_grader().fit(blocks.normals, blocks.wrinkle)
+    yield "The skin grader", grader, "predict", blocks.normals
+    yield "The skin grader's fit", grader, "fit", blocks.normals, blocks.wrinkle
+    taught = skface.FaceLandmarker().fit(faces.scans, faces.landmarks)
+    yield "FaceLandmarker, own marks", taught, "predict", faces.scans * 4
     nose, marks = skface.NoseTipFusionClassifier(), np.tile(faces.landmarks[:, :3], (4, 1, 1))
     yield "NoseTipFusionClassifier.fit", nose, "fit", faces.scans * 4, marks
     paths = [Path(folder, f"{index}.ply") for index in range(len(faces.scans))]
@@ -134,7 +140,7 @@ def threads(quick):
             compare(f"Control: {name}", len(parts), *pair)
     with tempfile.TemporaryDirectory() as folder:
         for name, model, method, *data in chain(jobs(), other_batches(folder)):
-            for batch in ([part[:2] for part in data],) if quick else (data, [*map(tenfold, data)]):
+            for batch in ([part[:8] for part in data],) if quick else (data, [*map(tenfold, data)]):
                 pair = (partial(call(deepcopy(model), method, n), *batch) for n in (1, 2))
                 if compare(name, len(batch[0]), *pair) > 0.04:  # waking a thread no longer counts
                     break
