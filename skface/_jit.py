@@ -1,14 +1,14 @@
 """The one way that skface compiles a loop."""
 
-import gc
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import compiler, event
 from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from ._compiler import LoopCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -16,59 +16,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 _RELAXED = {"contract", "reassoc", "nsz", "arcp", "afn"}
 
 
-class _CollectLater(event.Listener):
-    """Pause the garbage collector while one of our kernels compiles: it took a seventh of the time.
-
-    numba compiles under one lock, so these events nest and never interleave.
-    """
-
-    def __init__(self) -> None:
-        self.paused: list[bool] = []
-
-    def on_start(self, happening: event.Event) -> None:
-        ours = str(happening.data["dispatcher"].__module__).startswith("skface.")
-        self.paused.append(ours and gc.isenabled())
-        if ours:
-            gc.disable()
-
-    def on_end(self, happening: event.Event) -> None:
-        if self.paused and self.paused.pop():
-            gc.enable()
-
-
-event.register("numba:compile", _CollectLater())
-
-
-# For what plain loops do not hold: with blocks, closures, array expressions, literals, listings.
-_NEEDLESS_PASSES = {
-    "AnnotateTypes",
-    "FindLiterallyCalls",
-    "InlineClosureLikes",
-    "LiteralPropagationSubPipelinePass",
-    "LiteralUnroll",
-    "MakeFunctionToJitFunction",
-    "NopythonRewrites",
-    "RewriteDynamicRaises",
-    "WithLifting",
-}
-
-
-class _LoopCompiler(compiler.CompilerBase):
-    """numba's own pipeline, less the passes that would only take time."""
-
-    def define_pipelines(self) -> list[Any]:
-        manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        manager.passes = [p for p in manager.passes if p[0].__name__ not in _NEEDLESS_PASSES]
-        manager.finalize()
-        return [manager]
-
-
 def _compile(function: F, nogil: bool = True, **options: Any) -> F:
     # Serial and without the GIL: numba's own threads do not survive fork.
     options |= {"nogil": nogil, "error_model": "numpy", "no_cfunc_wrapper": True}
     # Left unset, this is taken from whichever caller happens to compile first.
     options.setdefault("fastmath", False)
-    compiled = numba.njit(pipeline_class=_LoopCompiler, **options)
+    compiled = numba.njit(pipeline_class=LoopCompiler, **options)
     dispatcher = compiled(function)
     # Where neither the install nor the home is writable, each process compiles for itself.
     with suppress(RuntimeError):
