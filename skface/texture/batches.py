@@ -138,6 +138,9 @@ def _read_and_pack(rows: Iterable[Any], scalar: bool, check: bool) -> Iterator[l
             raise
         kinds = [image_kind(image, scalar) for image in images]
         size = images[0].shape[0] * images[0].shape[1]
+        if size < _READ_PIXELS and any(isinstance(cell, LazySample) for cell in row):
+            # What it gave may be a crop that keeps a whole map alive, or a buffer that it reuses.
+            images = [image.copy() for image in images]
         if held and (kinds != held_kinds or size >= _READ_PIXELS):
             yield pack_rows(held, check)
             held, pixels = [], 0

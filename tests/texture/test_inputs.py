@@ -1,5 +1,6 @@
 import pickle
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from sklearn.pipeline import make_pipeline
 
 from skface import APDITransformer, GeodesicPyramid, LBPHistogram, extract_blocks
+from skface._samples import LazySample
 from skface.io import NormalMapFile, read_normal_map, write_image
 from skface.texture import (
     as_image_table,
@@ -80,7 +82,8 @@ def test_a_sample_does_not_depend_on_its_batch(monkeypatch, n_jobs):
     whole = features(MAPS)
     for size in ("pixels", "fewest"):
         monkeypatch.setitem(mapping.map_batches.__kwdefaults__, size, 3000)
-    monkeypatch.setattr(mapping, "_KEPT_BATCH_PIXELS", 3000)
+    for name in ("_BATCH_PIXELS", "_KEPT_BATCH_PIXELS"):
+        monkeypatch.setattr(mapping, name, 3000)
     assert_array_equal(features(ragged, n_jobs), alone)
     assert_array_equal(features(MAPS, n_jobs), whole)
     with pytest.raises(ValueError, match="Sample 7: Every pixel is NaN"):
@@ -176,18 +179,43 @@ def test_lbp_reads_grey_pictures(tmp_path):
     assert_array_equal(first, second)
 
 
+def peak_memory(X):
+    features(X[:1])
+    tracemalloc.start()
+    features(X)
+    _, most = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return most
+
+
 def test_memory_is_flat_for_paths(tmp_path):
     path = saved(tmp_path / "map.png", colours(relief((256, 256))))
+    assert peak_memory([path] * 40) - peak_memory([path] * 16) < 256 * 256 * 12
 
-    def peak(n_files):
-        tracemalloc.start()
-        features([path] * n_files)
-        _, most = tracemalloc.get_traced_memory()
-        tracemalloc.stop()
-        return most
 
-    features([path])
-    assert peak(40) - peak(16) < 256 * 256 * 12
+class Made(LazySample):
+    def __init__(self, make):
+        self.make = make
+
+    def load(self):
+        return self.make()
+
+
+def test_a_lazy_crop_does_not_keep_its_whole_map():
+    whole = relief((512, 512))
+    assert peak_memory([Made(lambda: whole.copy()[:32, :32])] * 64) < 2 * whole.nbytes
+
+
+def test_lazy_samples_may_load_into_one_buffer():
+    buffer = np.empty_like(MAPS[0])
+    X = [Made(partial(np.positive, normals, out=buffer)) for normals in MAPS]
+    assert_array_equal(features(X), features(MAPS))
+
+
+def test_small_batches_are_cut_from_a_table_too():
+    table = GeodesicPyramid(1).transform(MAPS)
+    counts = mapping.map_batches(lambda packs: len(packs[0].shapes), table, pixels=1, fewest=0)
+    assert counts == [1] * len(MAPS)
 
 
 def test_errors_name_the_file(tmp_path):
