@@ -18,6 +18,8 @@ _EMPTY_SHARE = 0.9
 # No edge is longer than this many times the distance from any corner to its sixth neighbour, which
 # keeps stray points from joining the surface.
 _LONGEST = 4.0
+# Cubes to either side of the middle that have keys of their own.
+_MOST_CUBES = 2**19
 
 
 @kernel
@@ -63,11 +65,19 @@ def _join(points: Any, nearest: Any, reach: Any, d: Any, faces: Any) -> int:
     return count
 
 
+def _finest(points: NDArray[np.float64]) -> float:
+    """Give the side of the smallest cube for which :func:`_merge` tells the points apart."""
+    some = points[:: len(points) // 1000 + 1]
+    away = np.abs(some - np.sort(some, axis=0)[len(some) // 2]).max(axis=1)
+    # Its keys then reach 16 times as far from the middle as the median point lies.
+    return float(np.sort(away)[len(away) // 2]) * 16 / _MOST_CUBES
+
+
 def _merge(cloud: Mesh, size: float) -> Mesh:
     """Average the points of each cube, which bounds the work and removes repeated points."""
     cubes = np.floor(cloud.vertices / size)
     cubes -= np.median(cubes[:: len(cubes) // 1000 + 1], axis=0).round()
-    keys = np.clip(cubes, -(2**19), 2**19).astype(np.int64) @ [2**42, 2**21, 1]
+    keys = np.clip(cubes, -_MOST_CUBES, _MOST_CUBES).astype(np.int64) @ [2**42, 2**21, 1]
     _, cube, counts = np.unique(keys, return_inverse=True, return_counts=True)
 
     def mean(values: NDArray[Any]) -> NDArray[np.float64]:
@@ -87,7 +97,8 @@ def triangulate(cloud: Mesh, *, resolution: float = 1.0) -> Mesh:
     cloud : Mesh
         One that has faces already is returned as it is.
     resolution : float, default=1.0
-        Points in one cube of this side, in millimetres, are averaged first.
+        Points in one cube of this side, in millimetres, are averaged first. The side is at least
+        about 1/100,000 of the cloud's width.
 
     Returns
     -------
@@ -105,7 +116,7 @@ def triangulate(cloud: Mesh, *, resolution: float = 1.0) -> Mesh:
         return cloud
     if not is_length(resolution):
         raise ValueError(f"resolution is {resolution!r}; pass millimetres, above 0.")
-    size = resolution / cloud.unit
+    size = max(resolution / cloud.unit, _finest(cloud.vertices))
     cloud = _merge(cloud, size)
     points = kernel_input(cloud.vertices, np.float64)
     faces = np.empty((_MOST_FACES_A_POINT * len(points), 3), np.int32)

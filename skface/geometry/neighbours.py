@@ -1,4 +1,4 @@
-"""The nearest points to each point of a cloud, five times sooner than SciPy gives them."""
+"""The nearest points to each point of a cloud, in about a quarter of the time SciPy takes."""
 
 from typing import Any, no_type_check
 

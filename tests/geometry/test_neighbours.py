@@ -40,6 +40,14 @@ def test_points_that_are_absurdly_far_get_no_triangle():
     assert np.abs(mesh.vertices[mesh.faces]).max() < 50
 
 
+@pytest.mark.parametrize("resolution", [1e-5, 1e-9, 1e-300])
+def test_a_tiny_resolution_keeps_every_point(resolution):
+    cloud = Mesh(np.random.default_rng(0).uniform(0, (200, 200, 5), (300, 3)))
+    mesh, usual = triangulate(cloud, resolution=resolution), triangulate(cloud, resolution=0.01)
+    assert_array_equal(np.unique(mesh.vertices, axis=0), np.unique(cloud.vertices, axis=0))
+    assert len(mesh.faces) == len(usual.faces)
+
+
 def test_triangles_are_those_whose_smallest_sphere_is_empty():
     rng = np.random.default_rng(0)
     mesh = triangulate(Mesh(rng.uniform(0, (100, 100, 5), (30, 3))))
