@@ -69,8 +69,8 @@ def _finest(points: NDArray[np.float64]) -> float:
     """Give the side of the smallest cube for which :func:`_merge` tells the points apart."""
     some = points[:: len(points) // 1000 + 1]
     away = np.abs(some - np.sort(some, axis=0)[len(some) // 2]).max(axis=1)
-    # Its keys then reach 16 times as far from the middle as the median point lies.
-    return float(np.sort(away)[len(away) // 2]) * 16 / _MOST_CUBES
+    # Its keys then reach 32 times as far as the quarter of the points nearest the middle.
+    return float(np.sort(away)[len(away) // 4]) * 32 / _MOST_CUBES
 
 
 def _merge(cloud: Mesh, size: float) -> Mesh:

@@ -48,6 +48,11 @@ def test_a_tiny_resolution_keeps_every_point(resolution):
     assert len(mesh.faces) == len(usual.faces)
 
 
+def test_a_distant_second_surface_coarsens_neither():
+    grid = np.indices((20, 20, 1), float).reshape(3, -1).T
+    assert len(triangulate(Mesh(np.vstack([grid, grid + 1e5]))).vertices) == 800
+
+
 def test_triangles_are_those_whose_smallest_sphere_is_empty():
     rng = np.random.default_rng(0)
     mesh = triangulate(Mesh(rng.uniform(0, (100, 100, 5), (30, 3))))
