@@ -23,6 +23,8 @@ T = TypeVar("T")
 
 # A few chunks a process even out samples of different cost.
 _CHUNKS_PER_PROCESS = 4
+# A chunk costs a thread nothing, and small ones leave none idle at the end.
+_CHUNKS_PER_THREAD = 256
 
 _in_parallel_loop = ContextVar("in_parallel_loop", default=False)
 
@@ -115,36 +117,26 @@ def _run(task: Callable[[], T]) -> T:
         _in_parallel_loop.reset(token)
 
 
-def _map(
-    function: Callable[[Any, int], T], samples: Any, n_jobs: int | None, per_thread: int
-) -> list[T]:
-    workers, threads = plan_workers(n_jobs)
-    if workers == 1 or len(samples) < (2 if threads else 1):
-        with one_blas_thread():
-            return [function(samples, 0)]
-    n_chunks = min(len(samples), workers * (per_thread if threads else _CHUNKS_PER_PROCESS))
-    edges = [len(samples) * i // n_chunks for i in range(n_chunks + 1)]
-    # Bound to the function, a chunk stays with Dask's scheduler, which can run it again.
-    tasks: list[Callable[[], T]] = [partial(function, samples[a:b], a) for a, b in pairwise(edges)]
-    if threads:
-        return _run(partial(run_on_threads, tasks, workers))
-    return Parallel(n_jobs=workers, batch_size=1)(delayed(partial(_run, task))() for task in tasks)
-
-
-def map_chunks(function: Callable[[Any, int], T], samples: Any, n_jobs: int | None) -> list[T]:
-    """Call ``function(samples[start:stop], start)`` on consecutive chunks, in order."""
-    # Each call has some work to do under the GIL, so threads get few.
-    return _map(function, samples, n_jobs, per_thread=2)
-
-
-def _each(function: Callable[[Any], T], items: Sequence[Any], _: int) -> list[T]:
+def _each(function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
     return [function(item) for item in items]
 
 
 def map_each(function: Callable[[Any], T], items: Sequence[Any], n_jobs: int | None) -> list[T]:
     """Call ``function`` on each item, and give the results in order."""
-    # Here a chunk costs a thread nothing, and small ones leave none idle at the end.
-    chunks = _map(partial(_each, function), items, n_jobs, per_thread=256)
+    workers, threads = plan_workers(n_jobs)
+    if workers == 1 or len(items) < (2 if threads else 1):
+        with one_blas_thread():
+            return _each(function, items)
+    n_chunks = min(len(items), workers * (_CHUNKS_PER_THREAD if threads else _CHUNKS_PER_PROCESS))
+    edges = [len(items) * i // n_chunks for i in range(n_chunks + 1)]
+    # Bound to the function, a chunk stays with Dask's scheduler, which can run it again.
+    tasks: list[Callable[[], list[T]]] = [
+        partial(_each, function, items[a:b]) for a, b in pairwise(edges)
+    ]
+    if threads:
+        chunks = _run(partial(run_on_threads, tasks, workers))
+    else:
+        chunks = Parallel(workers, batch_size=1)(delayed(partial(_run, task))() for task in tasks)
     return [result for chunk in chunks for result in chunk]
 
 

@@ -15,10 +15,11 @@ from skface import (
     NoseTipFusionClassifier,
     make_mapdi_pipeline,
 )
-from skface._parallel import map_chunks, map_samples
+from skface._parallel import map_samples
 from skface.datasets import make_skin_patches
 from skface.io import NormalMapFile, ScanFile
 from tests import zoo
+from tests.chunks import n_chunks
 from tests.cluster import Witness, cluster, witnesses  # noqa: F401
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -66,12 +67,9 @@ def test_a_nose_tip_search(on_cluster, scans):
 
 
 def test_loops_inside_a_task_stay_there(on_cluster):
-    def n_chunks():
-        return len(map_chunks(lambda chunk, start: None, range(100), -1))
-
     with on_cluster():
-        assert n_chunks() == 8
-        assert joblib.Parallel()(joblib.delayed(n_chunks)() for _ in range(2)) == [1, 1]
+        assert n_chunks(-1) == 8
+        assert joblib.Parallel()(joblib.delayed(n_chunks)(-1) for _ in range(2)) == [1, 1]
 
 
 def test_even_one_sample_is_read_by_a_worker(on_cluster):

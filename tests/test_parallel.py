@@ -13,24 +13,17 @@ from hypothesis import strategies as st
 from sklearn import config_context, get_config
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from skface._parallel import map_chunks, map_samples, one_blas_thread
+from skface._parallel import map_samples, one_blas_thread
+from tests.chunks import THREAD, n_chunks
 
 
 def blas_threads(_=None):
     return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
 
-def n_chunks(n_jobs):
-    """One where the loop runs in place, two a thread otherwise."""
-    return len(map_chunks(lambda chunk, start: None, range(100), n_jobs))
-
-
 @given(st.integers(0, 40), st.sampled_from([None, 1, 2, 3, 50, -1]))
 def test_each_sample_once_and_in_order(n, n_jobs):
     assert map_samples(pow, range(n), [2] * n, n_jobs=n_jobs) == [i * i for i in range(n)]
-    chunks = map_chunks(lambda chunk, start: (start, chunk), list(range(n)), n_jobs)
-    assert [i for _, chunk in chunks for i in chunk] == list(range(n))
-    assert all(chunk[0] == start for start, chunk in chunks if chunk)
 
 
 def test_threads_work_at_the_same_time():
@@ -41,7 +34,7 @@ def test_threads_work_at_the_same_time():
 def test_none_is_one_thread_unless_joblib_is_configured():
     assert n_chunks(None) == 1
     with joblib.parallel_config(n_jobs=2):
-        assert (n_chunks(None), n_chunks(1)) == (4, 1)
+        assert (n_chunks(None), n_chunks(1)) == (2 * THREAD, 1)
 
 
 def test_the_error_is_that_of_the_first_bad_sample():
@@ -106,17 +99,20 @@ def test_blas_has_one_thread_inside_and_is_restored(n_jobs):
 
 def test_a_loop_in_a_loop_starts_no_threads():
     assert map_samples(n_chunks, [4, -1], n_jobs=2) == [1, 1]
-    assert map_samples(n_chunks, [4]) == [8]
+    assert map_samples(n_chunks, [4]) == [4 * THREAD]
 
 
 def test_a_loop_in_a_threaded_search_starts_no_threads():
     assert joblib.Parallel(2, "threading")(map(joblib.delayed(n_chunks), [4, -1])) == [1, 1]
-    assert joblib.Parallel(1)(map(joblib.delayed(n_chunks), [4])) == [8]
+    assert joblib.Parallel(1)(map(joblib.delayed(n_chunks), [4])) == [4 * THREAD]
 
 
 def test_a_loop_in_a_loky_process_keeps_to_its_share():
     with joblib.parallel_config("loky", inner_max_num_threads=3):
-        assert joblib.Parallel(2)(map(joblib.delayed(n_chunks), [64, 2])) == [6, 4]
+        assert joblib.Parallel(2)(map(joblib.delayed(n_chunks), [64, 2])) == [
+            3 * THREAD,
+            2 * THREAD,
+        ]
         assert os.getpid() not in map_samples(lambda _: os.getpid(), range(4), n_jobs=2)
 
 
@@ -157,5 +153,5 @@ def test_idle_threads_end_before_a_fork():
     before = helper_threads(3)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert not any(thread.is_alive() for thread in before)
-        assert pool.apply_async(n_chunks, [2]).get(60) == 4
+        assert pool.apply_async(n_chunks, [2]).get(60) == 2 * THREAD
     assert len(helper_threads(3)) == 2

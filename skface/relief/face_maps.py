@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._parallel import map_chunks
+from .._parallel import map_each
 from .._params import whole_number
 from .features import ReliefFeatures, Windows
 from .frames import FrameField, local_frames
@@ -66,10 +66,6 @@ def _grade_tile(
         estimator, windows if _starts_with_relief(estimator) else windows.blocks()
     )
     return places + np.array([tile.top, tile.left]) // step, scores
-
-
-def _grade_tiles(grade: Any, tiles: list[_Tile], _: int) -> list[Any]:
-    return [grade(tile) for tile in tiles]
 
 
 def grade_face(
@@ -148,8 +144,7 @@ def grade_face(
     grade = partial(
         _grade_tile, estimator, local_frames(surface, size, space), size, step, min_cover
     )
-    chunks = map_chunks(partial(_grade_tiles, grade), tiles, n_jobs)
-    results = [result for chunk in chunks for result in chunk if result[1] is not None]
+    results = [result for result in map_each(grade, tiles, n_jobs) if result[1] is not None]
     if not results:
         raise ValueError(
             f"No window of {size} pixels is {min_cover:.0%} skin and faces the viewer; pass a "

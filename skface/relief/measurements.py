@@ -333,8 +333,7 @@ class SkinMeasurements(ReliefTransformer):
         ndarray of shape (n, 10)
         """
         sizes = _sizes(self.pixel_size, self.band, self.min_wrinkle_depth, self.min_pore_depth)
-        one_column(X)
         measure = partial(_measure_batch, sizes, self.pixel_size is None)
         # The work is so slow that two small maps are worth two threads.
-        rows = map_batches(measure, X, self.n_jobs, pixels=2**18, fewest=0, check=False)
+        rows = map_batches(measure, one_column(X), self.n_jobs, pixels=2**18, fewest=0, check=False)
         return np.concatenate(rows)

@@ -120,8 +120,6 @@ def map_batches(
     and a result from another process goes there by ``put(rows, result)``.
     """
     batch = as_batch(X, scalar)
-    if pixels < _BATCH_PIXELS:
-        batch = np.asarray(batch)  # a table's ready packs are too large for such work
     # One sample needs no plan, which would take as long as a small one's pixels.
     workers, threads = plan_workers(n_jobs) if len(batch) > 1 else (1, False)
     jobs = _jobs(batch, scalar, partial(_count_batches, fewest, pixels, workers), workers)

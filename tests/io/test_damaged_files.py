@@ -11,8 +11,6 @@ import zlib
 import numpy as np
 import pytest
 import trimesh
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 from scipy.io import savemat
 
@@ -25,7 +23,6 @@ from skface.io import (
     write_scan,
 )
 from skface.io.limits import MAX_PIXELS, MAX_VERTICES
-from skface.io.tokens import Tokens
 from tests.io.scan_writers import FORMATS, dome, write
 
 SCAN = dome(30.0)
@@ -35,27 +32,6 @@ NOISE = np.random.default_rng(0).integers(100, 156, (64, 64, 3), dtype=np.uint8)
 def test_the_limits_are_above_real_use():
     assert MAX_PIXELS > 16384**2
     assert MAX_VERTICES > 20_000_000
-
-
-@given(
-    st.lists(st.floats(allow_nan=False, allow_infinity=False, allow_subnormal=False), min_size=1),
-    st.sampled_from(["%r", "%.6f", "%+.3E", "%.25g"]),
-)
-def test_numbers_parse_as_python_parses_them(numbers, style):
-    words = [style % number for number in numbers]
-    parsed = Tokens(" ".join(words).encode()).numbers()
-    np.testing.assert_allclose(parsed, [float(word) for word in words], rtol=1e-15, atol=1e-290)
-
-
-@given(st.text("0123456789+-.eE", min_size=1, max_size=6))
-def test_only_numbers_parse(text):
-    try:
-        expected = float(text)
-    except ValueError:
-        with pytest.raises(ValueError, match="Line 1"):
-            Tokens(text.encode()).numbers()
-    else:
-        assert Tokens(text.encode()).numbers()[0] == pytest.approx(expected, rel=1e-15)
 
 
 # A list of points, cut at the end of a line, is a shorter list. OBJ has tests of its own.

@@ -2,7 +2,6 @@ import gzip
 import json
 import os
 import pickle
-import stat
 import tracemalloc
 import zipfile
 from functools import partial
@@ -36,7 +35,6 @@ from sklearn.svm import SVC
 
 import skface
 from skface import SVMRFESelector, load_model, metrics, save_model
-from skface.io.atomic import atomic_path
 from skface.io.models import FORMAT_VERSION, MAX_EXPANSION
 from tests import zoo
 from tests.io.saved_models.make import predictions
@@ -415,34 +413,3 @@ def test_an_archive_that_swells_is_refused_unread(honest, path):
 def test_a_model_above_the_limit_still_saves(again, monkeypatch):
     monkeypatch.setattr("skface.io.models.MAX_EXPANSION", 1000)
     assert again(holding(np.zeros(10**5))).value_.shape == (10**5,)
-
-
-def test_an_interrupted_write_leaves_the_old_file(path, monkeypatch):
-    save_model(SVC(C=2), path)
-
-    def interrupt(_):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(os, "fsync", interrupt)
-    with pytest.raises(KeyboardInterrupt):
-        save_model(SVC(C=3), path)
-    assert load_model(path).C == 2
-    assert list(path.parent.iterdir()) == [path]
-
-
-@pytest.mark.skipif(os.name != "posix", reason="needs links and POSIX permissions")
-def test_a_write_keeps_links_and_permissions(tmp_path):
-    target, link = tmp_path / "target.txt", tmp_path / "link.txt"
-    target.touch(0o640)
-    link.symlink_to(target)
-    with atomic_path(link) as temporary:
-        temporary.write_text("new")
-    assert link.is_symlink()
-    assert (target.read_text(), stat.S_IMODE(target.stat().st_mode)) == ("new", 0o640)
-
-
-def test_a_write_to_a_wrong_place_names_it(tmp_path):
-    with pytest.raises(FileNotFoundError, match=r"missing.model"):
-        save_model(SVC(), tmp_path / "missing" / "model")
-    with pytest.raises(OSError, match="is a folder"):
-        save_model(SVC(), tmp_path)

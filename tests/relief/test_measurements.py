@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import ndimage, spatial
 
-from skface import SkinMeasurements
+from skface import GeodesicPyramid, SkinMeasurements
 from skface.datasets import make_skin_patches
 from skface.geometry import height_to_normals
 from skface.io import read_image
@@ -215,3 +215,16 @@ def test_most_pores_little_deeper_than_the_grain_are_counted():
     faint = np.flatnonzero(skin.pore == 2)
     found = sum(measure_skin(skin.normals[i], 0.05)["pore_count"] for i in faint)
     assert found == pytest.approx(skin.pore_count[faint].sum(), rel=0.15)
+
+
+def test_a_pyramids_large_packs_are_measured_a_small_batch_at_a_time(monkeypatch):
+    counts = []
+
+    def count(_sizes, _in_pixels, packs):
+        counts.append(len(packs[0].shapes))
+        return np.zeros((counts[-1], 10))
+
+    monkeypatch.setattr("skface.relief.measurements._measure_batch", count)
+    flat = np.tile(np.float32([0, 0, 1]), (256, 64, 64, 1))
+    SkinMeasurements().transform(GeodesicPyramid(1).transform(flat))
+    assert counts == [64] * 4

@@ -212,12 +212,6 @@ def test_lazy_samples_may_load_into_one_buffer():
     assert_array_equal(features(X), features(MAPS))
 
 
-def test_small_batches_are_cut_from_a_table_too():
-    table = GeodesicPyramid(1).transform(MAPS)
-    counts = mapping.map_batches(lambda packs: len(packs[0].shapes), table, pixels=1, fewest=0)
-    assert counts == [1] * len(MAPS)
-
-
 def test_errors_name_the_file(tmp_path):
     small = saved(tmp_path / "small.png", colours(relief((6, 6))))
     with pytest.raises(ValueError, match=r"Sample 1 \(.*small.png\): .* too small"):
